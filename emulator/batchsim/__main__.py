@@ -1,0 +1,3 @@
+from batchsim.cli.main import main
+
+main(prog_name="batchsim")

@@ -1,0 +1,30 @@
+"""The table of Batch operations, which each module fills with `@operation`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from batchsim.wire.calls import Json
+
+if TYPE_CHECKING:
+    from batchsim.aws.batch.region import Region
+
+Handler = Callable[["Region", Json], Json]
+
+
+class Operation(NamedTuple):
+    name: str
+    handler: Handler
+    writes: bool
+    schema: str
+
+
+OPERATIONS: dict[str, Operation] = {}
+"""By path."""
+
+
+def operation(handler: Handler) -> Handler:
+    """Serves `submit_job` as SubmitJob. The handler gets a body of the right shape, and checks before it changes."""
+    name = handler.__name__.title().replace("_", "")
+    writes = not name.startswith(("Describe", "List", "Get"))
+    OPERATIONS[f"/v1/{name.lower()}"] = Operation(name, handler, writes, f"aws/batch.json#/definitions/{name}Request")
+    return handler

@@ -1,0 +1,67 @@
+"""Routes AWS requests to the account and region that signed them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from batchsim.aws.batch import api
+from batchsim.aws.batch.declared import Declared, declare, merge
+from batchsim.aws.batch.region import Region
+from batchsim.aws.caller import DEFAULT_ACCOUNT, DEFAULT_REGION, caller_of
+from batchsim.scenario.rules import Rules
+from batchsim.sim.job import Job
+from batchsim.sim.simulation import Simulation
+from batchsim.wire.calls import ApiError, Call
+from batchsim.wire.http import Request, Response
+from batchsim.wire.options import Options
+
+_ERRORS = {
+    "throttle": (429, "TooManyRequestsException", "Too Many Requests"),
+    "server_error": (500, "ServerException", "Internal server error"),
+    "unavailable": (503, "ServiceUnavailableException", "Service Unavailable"),
+    "forbidden": (403, "AccessDeniedException", "Access denied"),
+    "bad_request": (400, "ClientException", "Bad request"),
+}
+
+
+class Aws:
+    def __init__(self, sim: Simulation, rules: Rules, options: Options) -> None:
+        self.sim = sim
+        self.rules = rules
+        self.options = options
+        self.regions: dict[tuple[str, str], Region] = {}
+        self._declared: Declared = {}
+
+    def route(self, request: Request) -> Call[Response]:
+        account, region_name, service = caller_of(request)
+        if service not in ("batch", None):
+            raise ApiError(400, "UnsupportedOperation", f"batchsim does not serve the AWS service '{service}'.")
+        return api.route(self.region(account, region_name), request)
+
+    def refuse(self, request: Request, error: ApiError) -> Response:
+        return api.refuse(self.sim, error)
+
+    def error(self, kind: str, message: str | None = None) -> ApiError:
+        status, code, usual = _ERRORS[kind]
+        return ApiError(status, code, message or usual)
+
+    def prepare(self, section: Mapping[str, Any]) -> Callable[[], None]:
+        declared, new = merge(self._declared, section), merge({}, section)
+        scratch = Simulation(self.sim.clock.now_ms)
+        declare(Region(scratch, Rules(scratch), DEFAULT_ACCOUNT, DEFAULT_REGION), declared)
+
+        def apply() -> None:
+            self._declared = declared
+            for region in self.regions.values():
+                declare(region, new)
+
+        return apply
+
+    def find_jobs(self, job_id: str) -> Sequence[Job]:
+        return [job for region in self.regions.values() if (job := region.find_job(job_id))]
+
+    def region(self, account: str, name: str) -> Region:
+        region = self.regions.get((account, name))
+        if region is None:
+            region = self.regions[account, name] = Region(self.sim, self.rules, account, name)
+            declare(region, self._declared)
+        return region

@@ -1,0 +1,1 @@
+"""The user's rules: outcomes, shortages, interruptions and API faults."""

@@ -1,0 +1,70 @@
+"""The `capacity:` and `interruptions:` rules, as the fleet takes them."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from batchsim.scenario.errors import ScenarioError
+from batchsim.scenario.matching import Match
+from batchsim.scenario.values import duration_ms
+from batchsim.sim.fleet import Interruption, Pool, Shortage
+from batchsim.sim.instances import Instance
+from batchsim.sim.simulation import Simulation
+from batchsim.sim.times import FOREVER, SECOND
+
+
+class CapacityRule(NamedTuple):
+    source: str
+    match: Match
+    available: int
+    probability: float
+    from_ms: int
+    until_ms: tuple[int, int]
+    """The earliest and the latest end."""
+
+    def draw(self, sim: Simulation) -> Shortage | None:
+        """The shortage that this rule gives under the present seed, counted from now."""
+        chance, now_ms = sim.streams["capacity"], sim.clock.now_ms
+        earliest, latest = self.until_ms
+        if chance.random() >= self.probability:
+            return None
+        until_ms = earliest + chance.randint(0, (latest - earliest) // SECOND) * SECOND
+        return Shortage(self.source, self._covers, self.available, now_ms + self.from_ms, now_ms + until_ms)
+
+    def _covers(self, pool: Pool) -> bool:
+        return self.match(partial(_pool_field, pool))
+
+
+def parse_window(data: Mapping[str, Any], place: str) -> tuple[int, tuple[int, int]]:
+    """A rule's `from`, and the earliest and the latest of its `until`."""
+    from_ms = duration_ms(data.get("from", 0), f"{place}.from")
+    if "until" not in data:
+        return from_ms, (FOREVER, FOREVER)
+    bounds = data["until"] if isinstance(data["until"], list) else [data["until"]]
+    ends = [duration_ms(bound, f"{place}.until") for bound in bounds]
+    if min(ends) <= from_ms:
+        raise ScenarioError(f'{place}.until: must be later than "from"; both count from the load')
+    return from_ms, (min(ends), max(ends))
+
+
+def parse_capacity(data: Mapping[str, Any], place: str) -> CapacityRule:
+    match = Match(data.get("match"))
+    return CapacityRule(place, match, data.get("available", 0), data.get("probability", 1), *parse_window(data, place))
+
+
+def parse_interruption(data: Mapping[str, Any], place: str) -> Interruption:
+    if ("per_hour" in data) == ("after" in data):
+        raise ScenarioError(f'{place}: give either "per_hour" or "after"')
+    match = Match(data.get("match"))
+
+    def covers(instance: Instance) -> bool:
+        return match(lambda field: instance.serial if field == "instance" else _pool_field(instance.pool, field))
+
+    after_ms = duration_ms(data["after"], f"{place}.after") if "after" in data else None
+    return Interruption(place, covers, data.get("per_hour", 0), after_ms)
+
+
+def _pool_field(pool: Pool, field: str) -> object:
+    if field == "instance_type":
+        return pool.machine.name
+    return pool.machine.cloud if field == "cloud" else getattr(pool, field)

@@ -1,0 +1,184 @@
+"""Reads a command made only of echo, sleep, exit, true and false as a shell would. Nothing is executed."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from batchsim.scenario.values import MAX_DURATION_MS
+from batchsim.sim.outcome import Outcome
+from batchsim.sim.times import SECOND, UNITS
+
+MAX_SCRIPT_CHARS = 100_000
+
+_VARIABLE = r"\$\{[A-Za-z_]\w*\}|\$[A-Za-z_]\w*"
+_TOKEN = re.compile(
+    rf"""(?P<blank>[ \t]+|\\\n|(?<![^\s;])\#[^\n]*)
+    |(?P<joint>&&|\|\||[;\n])
+    |'(?P<single>[^']*)'
+    |"(?P<double>(?:[^"\\`$]|\\.|{_VARIABLE}|\$(?![\w({{?$!#@*-]))*+)"
+    |(?P<variable>{_VARIABLE})
+    |\\(?P<escaped>.)
+    |(?P<plain>[^ \t\n;&|<>()`$'"\\]+)
+    |(?P<other>.)""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+_IN_DOUBLE_QUOTES = re.compile(rf'\\([$`"\\])|({_VARIABLE})', re.ASCII)
+_SHELL = re.compile(r"(?:(?:/usr)?/bin/)?(?:env )?(?:ba|da|a)?sh((?: -[a-z]+| pipefail)*)")
+_SLEEP = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?)([smhd]?)")
+
+
+class Program(NamedTuple):
+    """What an attempt is asked to run."""
+
+    argv: tuple[str, ...]
+    variables: Callable[[], Mapping[str, str]]
+    """Called only when they are needed, which is seldom."""
+    image: str | None = None
+    script: str | None = None
+    """The text of a script to run in place of `argv`, under `/bin/sh` unless it starts with a shebang."""
+
+
+class _NotTrivial(Exception):
+    pass
+
+
+class _NeedsVariables(Exception):
+    pass
+
+
+def read_program(program: Program) -> Outcome:
+    """What a trivial command says it will do; for any other, the default outcome."""
+    return _read_constant(program.argv, program.script) or _read(program.argv, program.script, program.variables())
+
+
+@lru_cache(maxsize=256)
+def _read_constant(argv: tuple[str, ...], script: str | None) -> Outcome | None:
+    try:
+        return _read(argv, script, None)
+    except _NeedsVariables:
+        return None
+
+
+def _read(argv: tuple[str, ...], script: str | None, variables: Mapping[str, str] | None) -> Outcome:
+    shell = _Shell()
+    try:
+        if script is not None:
+            shell.start(script[2:].partition("\n")[0].strip() if script.startswith("#!") else "sh")
+            shell.run_script(script, variables)
+        elif len(argv) > 2 and re.fullmatch("-[a-z]*c[a-z]*", argv[-2]):
+            shell.start(" ".join(argv[:-1]))
+            shell.run_script(argv[-1], variables)
+        else:
+            shell.run(argv)  # No shell is involved, so `$NAME` stays as it is.
+    except _NotTrivial:
+        return Outcome()
+    return shell.outcome()
+
+
+def _commands(script: str, variables: Mapping[str, str] | None) -> list[tuple[list[str], str]]:
+    """Each command's words, and the joint that follows it."""
+
+    def value_of(reference: str) -> str:
+        if variables is None:
+            raise _NeedsVariables
+        return variables.get(reference.strip("${}"), "")
+
+    if len(script) > MAX_SCRIPT_CHARS:
+        raise _NotTrivial
+    commands: list[tuple[list[str], str]] = []
+    words: list[str] = []
+    in_word = False
+    for token in _TOKEN.finditer(script + "\n"):
+        kind = token.lastgroup or "other"
+        pieces = [token[kind]]
+        if kind == "other":
+            raise _NotTrivial
+        if kind in ("blank", "joint"):
+            in_word = False
+            if kind == "joint" and words:
+                commands.append((words, token[kind]))
+                words = []
+            continue
+        if kind == "double":
+            pieces = [_IN_DOUBLE_QUOTES.sub(lambda found: found[1] or value_of(found[2]), token[kind])]
+        elif kind == "variable":
+            pieces = re.split("[ \t\n]+", value_of(token[kind]))
+        for position, piece in enumerate(pieces):
+            in_word &= not position
+            if in_word:
+                words[-1] += piece
+            elif piece or kind != "variable":
+                words.append(piece)
+                in_word = True
+    return commands
+
+
+class _Shell:
+    def __init__(self) -> None:
+        self.elapsed_ms = 0
+        self.status = 0
+        self.exited = False
+        self.stops_on_error = False
+        self.lines: list[tuple[int, str]] = []
+        self.unfinished_line = ""
+
+    def start(self, invocation: str) -> None:
+        found = _SHELL.fullmatch(invocation)
+        if not found:
+            raise _NotTrivial
+        self._set(found[1].split())
+
+    def run_script(self, script: str, variables: Mapping[str, str] | None) -> None:
+        commands = _commands(script, variables)
+        for words, _ in commands:
+            _Shell().run(words)  # All of it must be trivial, the branches not taken too.
+        before = ";"
+        for words, after in commands:
+            if not self.exited and before != ("||" if self.status == 0 else "&&"):
+                self.run(words)
+                self.exited |= self.stops_on_error and self.status != 0 and after not in ("&&", "||")
+            before = after
+
+    def run(self, words: Sequence[str]) -> None:
+        status = 0
+        match [re.sub("^(/usr)?/bin/", "", name) for name in words[:1]] + list(words[1:]):
+            case ["echo", *arguments]:
+                self._echo(arguments)
+            case ["sleep", "infinity"]:
+                self.elapsed_ms = MAX_DURATION_MS
+            case ["sleep", amount] if found := _SLEEP.fullmatch(amount):
+                self.elapsed_ms = min(
+                    MAX_DURATION_MS, self.elapsed_ms + round(float(found[1]) * UNITS[found[2] or "s"])
+                )
+            case ["exit"]:
+                self.exited, status = True, self.status
+            case ["exit", code] if re.fullmatch("[0-9]{1,9}", code):
+                self.exited, status = True, int(code) % 256
+            case ["set", *flags] if flags:
+                self._set(flags)
+            case ["true" | "false" as name, *_]:
+                status = int(name == "false")
+            case _:
+                raise _NotTrivial
+        self.status = status
+
+    def outcome(self) -> Outcome:
+        if self.unfinished_line:
+            self._echo([])
+        duration_ms = self.elapsed_ms or SECOND  # Long enough to be seen running.
+        log = tuple((at_ms / duration_ms, text) for at_ms, text in self.lines)
+        return Outcome(duration_ms, self.status, log, source="its command")
+
+    def _set(self, flags: Sequence[str]) -> None:
+        for flag in flags:
+            if re.fullmatch("[-+][a-z]*e[a-z]*", flag):
+                self.stops_on_error = flag[0] == "-"
+
+    def _echo(self, arguments: Sequence[str]) -> None:
+        flags = arguments[0] if arguments and re.fullmatch("-[ne]+", arguments[0]) else ""
+        text = " ".join(arguments[bool(flags) :])
+        if "e" in flags:
+            text = text.replace("\\n", "\n").replace("\\t", "\t")
+        *lines, self.unfinished_line = (self.unfinished_line + text + "\n" * ("n" not in flags)).split("\n")
+        self.lines += [(self.elapsed_ms, line) for line in lines]

@@ -1,0 +1,110 @@
+"""The `faults:` rules and the services' rate limits: which calls go wrong, and how."""
+
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from batchsim.scenario.capacity import parse_window
+from batchsim.scenario.errors import ScenarioError
+from batchsim.scenario.matching import Match
+from batchsim.scenario.values import duration_ms
+from batchsim.sim.journal import KEPT_PER_KIND
+from batchsim.sim.simulation import Simulation
+from batchsim.sim.times import FOREVER
+
+EFFECTS = ("error", "latency", "visible_after", "tasks_visible_after")
+
+
+class Fault(NamedTuple):
+    source: str
+    match: Match
+    error: str | None
+    latency_ms: int
+    visible_after_ms: int
+    tasks_visible_after_ms: int
+    times: int | None
+    calls: frozenset[int] | None
+    probability: float
+    from_ms: int
+    until_ms: int
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether only the passing of time will end it."""
+        return self.until_ms < FOREVER and self.times is None and self.calls is None and self.probability == 1
+
+
+class Firing(NamedTuple):
+    fault: Fault
+    cloud: str
+    operation: str
+    call: int
+    """Which call of that operation it was, from 1."""
+
+
+def parse_fault(data: Mapping[str, Any], place: str) -> Fault:
+    if data.keys().isdisjoint(EFFECTS):
+        raise ScenarioError(f"{place}: a fault needs one of: {', '.join(EFFECTS)}")
+    latency_ms, visible_ms, tasks_visible_ms = (duration_ms(data.get(key, 0), f"{place}.{key}") for key in EFFECTS[1:])
+    from_ms, (until_ms, _) = parse_window(data, place)
+    return Fault(
+        source=place,
+        match=Match(data.get("match")),
+        error=data.get("error"),
+        latency_ms=latency_ms,
+        visible_after_ms=visible_ms,
+        tasks_visible_after_ms=tasks_visible_ms,
+        times=data.get("times"),
+        calls=frozenset(data["calls"]) if "calls" in data else None,
+        probability=data.get("probability", 1),
+        from_ms=from_ms,
+        until_ms=until_ms,
+    )
+
+
+class Faults:
+    """The fault rules of one scenario load, with their counts."""
+
+    def __init__(self, sim: Simulation, rules: Sequence[Fault]) -> None:
+        self.loaded_ms = sim.clock.now_ms
+        self.fired: deque[Firing] = deque(maxlen=KEPT_PER_KIND)
+        self._sim = sim
+        self._rules = rules
+        self._by_operation: dict[tuple[str, str], list[Fault]] = {}
+        self._seen: Counter[object] = Counter()
+        self._times_fired: Counter[str] = Counter()
+        self._refilled_ms: dict[str, float] = {}
+
+    def decide(self, cloud: str, operation: str) -> Fault | None:
+        """The first rule that fires for this call."""
+        if not self._rules:
+            return None
+        key = cloud, operation
+        if key not in self._by_operation:
+            fields = {"cloud": cloud, "operation": operation}
+            self._by_operation[key] = [rule for rule in self._rules if rule.match(fields.get)]
+        rules = self._by_operation[key]
+        self._seen.update([key, *(rule.source for rule in rules)])
+        fault = next(filter(self._fires, rules), None)
+        if fault:
+            self._times_fired[fault.source] += 1
+            self._sim.rules_used.add(fault.source)
+            self.fired.append(Firing(fault, cloud, operation, self._seen[key]))
+        return fault
+
+    def throttled_until(self, bucket: str, calls: int, per_ms: int) -> int | None:
+        """Takes a token from a bucket that holds `calls` and refills in `per_ms`, or says when there will be one."""
+        now_ms = self._sim.clock.now_ms
+        refilled_ms = max(self._refilled_ms.get(bucket, now_ms), now_ms) + per_ms / calls
+        if refilled_ms - now_ms > per_ms + 0.5:
+            return int(refilled_ms - per_ms) + 1
+        self._refilled_ms[bucket] = refilled_ms
+        return None
+
+    def _fires(self, rule: Fault) -> bool:
+        return (
+            rule.from_ms <= self._sim.clock.now_ms - self.loaded_ms < rule.until_ms
+            and (rule.times is None or self._times_fired[rule.source] < rule.times)
+            and (rule.calls is None or self._seen[rule.source] in rule.calls)
+            and (rule.probability == 1 or self._sim.streams[rule.source].random() < rule.probability)
+        )

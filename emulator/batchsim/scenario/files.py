@@ -1,0 +1,62 @@
+"""Finds a scenario's data: in a file, in a request body, or among the presets."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from batchsim.scenario.errors import ScenarioError
+
+MAX_BYTES = 8 * 1024 * 1024
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+"""A path, a preset's name, or the data itself."""
+
+_PRESETS = Path(__file__).parent / "presets"
+
+
+def presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_PRESETS.glob("*.yaml"))}
+
+
+def read_source(source: Source) -> Any:
+    if isinstance(source, Mapping):
+        return source
+    if isinstance(source, str) and source in presets():
+        return {"extends": source}
+    path = Path(source)
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        hint = "" if path.suffix else f" (the presets are {', '.join(presets())})"
+        raise ScenarioError(f"cannot read {path}: {error.strerror}{hint}") from None
+    return read_bytes(raw, is_json=path.suffix.lower() == ".json")
+
+
+def read_bytes(raw: bytes, is_json: bool) -> Any:
+    if len(raw) > MAX_BYTES:
+        raise ScenarioError(f"a scenario may have at most {MAX_BYTES // 2**20} MiB")
+    if not is_json:
+        from batchsim.scenario.yaml_loader import load_yaml
+
+        return load_yaml(raw)
+    try:
+        return json.loads(raw, object_pairs_hook=_without_duplicates)
+    except json.JSONDecodeError as error:
+        hint = " (JSON has no comments; YAML does)" if error.doc.startswith(("/", "#"), error.pos) else ""
+        raise ScenarioError(f"line {error.lineno}, column {error.colno}: {error.msg}{hint}") from None
+    except UnicodeDecodeError as error:
+        raise ScenarioError(f"byte {error.start}: {error.reason}; save the file as UTF-8") from None
+    except (RecursionError, ValueError) as error:
+        raise ScenarioError(str(error)) from None
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ScenarioError(f'the key "{key}" appears twice')
+        found[key] = value
+    return found

@@ -1,0 +1,56 @@
+"""The `match` of a rule: a glob, or a list of globs, for each field."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+Fields = Callable[[str], object]
+"""Gives a subject's value for a field such as `name` or `labels.team`, or None if it has none."""
+
+_LITERAL_PREFIX = re.compile(r"[^*?\[]*")
+
+
+class Match:
+    def __init__(self, data: Mapping[str, Any] | None) -> None:
+        fields = dict(data or {})
+        fields |= {f"labels.{key}": globs for key, globs in fields.pop("labels", {}).items()}
+        self.globs = {
+            field: [str(glob) for glob in (globs if isinstance(globs, list) else [globs])]
+            for field, globs in fields.items()
+        }
+
+    def __call__(self, fields: Fields) -> bool:
+        for field, globs in self.globs.items():
+            value = fields(field)
+            if value is None or not any(fnmatchcase(str(value), glob) for glob in globs):
+                return False
+        return True
+
+
+class MatchList:
+    """Finds the first match that holds without trying them all: each is filed under the text its globs start with."""
+
+    def __init__(self, matches: Sequence[Match]) -> None:
+        self._matches = matches
+        self._filed: dict[tuple[str, int], dict[str, list[int]]] = {}
+        for position, match in enumerate(matches):
+            prefixes = {field: list(map(_literal_prefix, globs)) for field, globs in match.globs.items()}
+            prefixes["cloud"] = [""]  # Too few values to tell rules apart.
+            field = max(prefixes, key=lambda field: min(map(len, prefixes[field])))
+            for prefix in prefixes[field]:
+                self._filed.setdefault((field, len(prefix)), {}).setdefault(prefix, []).append(position)
+
+    def first(self, fields: Fields) -> int | None:
+        candidates: list[int] = []
+        for (field, length), positions in self._filed.items():
+            candidates += positions.get(str(fields(field))[:length], ())
+        for position in sorted(candidates):
+            if self._matches[position](fields):
+                return position
+        return None
+
+
+def _literal_prefix(glob: str) -> str:
+    found = _LITERAL_PREFIX.match(glob)
+    return found[0] if found else ""

@@ -1,0 +1,1 @@
+"""The running emulator: its lock and its time, its controls, and the transports in front of them."""

@@ -1,0 +1,29 @@
+"""A server that runs commands must not run them for strangers: each request shows a token."""
+
+import base64
+import hmac
+import re
+from collections.abc import Iterator
+
+from batchsim.wire.http import Headers
+
+TOKEN = re.compile(r"[A-Za-z0-9_-]{16,200}")
+"""It has to pass as part of an OCID and of a header."""
+
+REFUSAL = "This batchsim runs commands, so each request needs its token. `batchsim env` prints the variables for it."
+
+
+def admitted(token: str | None, headers: Headers) -> bool:
+    return token is None or any(hmac.compare_digest(shown.encode(), token.encode()) for shown in _shown(headers))
+
+
+def _shown(headers: Headers) -> Iterator[str]:
+    """SigV4 never sends the secret key, and signatures are not checked, so the token travels as an identifier."""
+    yield headers.get("x-amz-security-token", "")
+    scheme, _, credential = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        yield credential
+        if jwt := re.fullmatch(r"((?:[\w-]{4})*(?:[\w-]{2,3})?)\.[\w.=-]+", credential, re.ASCII):
+            yield from re.findall(r'"kid": ?"([^"]+)"', base64.urlsafe_b64decode(jwt[1] + "==").decode("latin-1"))
+    elif scheme == "Signature":
+        yield from re.findall(r'keyId="[^"/]*/ocid1\.user\.oc1\.\.([^"/]+)/', credential)

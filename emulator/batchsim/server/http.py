@@ -1,0 +1,88 @@
+"""The HTTP listener. granian calls its embedded mode experimental, so all use of granian stays in this file."""
+
+import asyncio
+import socket
+import threading
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from granian.constants import HTTPModes
+from granian.net import SocketHolder  # type: ignore[attr-defined]
+from granian.rsgi import RSGIProtocolClosed, RSGIReadError
+from granian.server.embed.asyncio import Server
+
+from batchsim.server.gateway import Gateway
+from batchsim.wire.http import MAX_BODY_BYTES, Request, Response
+
+if TYPE_CHECKING:
+    from batchsim.server.app import App
+
+_MAX_CONNECTIONS = 8192
+# granian would otherwise replace the logging set-up of the process that embeds it.
+_KEEP_LOGGING = {"incremental": True, "handlers": {}, "loggers": {}}
+
+
+class HttpListener(Server):
+    """Serves on a socket of ours, because granian's own would share a busy port instead of failing."""
+
+    def __init__(self, gateway: Gateway, listening: socket.socket) -> None:
+        super().__init__(
+            self._answer,
+            http=HTTPModes.http1,
+            websockets=False,
+            backlog=_MAX_CONNECTIONS,
+            log_enabled=False,
+            log_dictconfig=_KEEP_LOGGING,
+        )
+        self._gateway = gateway
+        self._listening = listening
+        self._loop = asyncio.SelectorEventLoop()
+        self._thread = threading.Thread(target=self._run, name="batchsim-http", daemon=True)
+        self._thread.start()
+
+    def close(self, wait_seconds: float = 0.2) -> None:
+        """Stops accepting. Connections that are idle or half sent are not waited for."""
+        self._loop.call_soon_threadsafe(self.stop)
+        self._thread.join(wait_seconds)
+
+    def _run(self) -> None:
+        self._loop.run_until_complete(self.serve())
+        self._loop.close()
+
+    def _init_shared_socket(self) -> None:
+        holder: Any = SocketHolder  # Its stub lacks the constructor that granian's own pickling uses.
+        self._ssp, self._shd = None, holder(self._listening.detach(), False, _MAX_CONNECTIONS)
+
+    @cached_property
+    def _app(self) -> "App":
+        from batchsim.server.app import App  # Flask takes longer to import than everything else together.
+
+        return App(self._gateway)
+
+    async def _answer(self, scope: Any, protocol: Any) -> None:
+        headers = scope.headers
+        try:
+            small = int(headers.get("content-length", MAX_BODY_BYTES)) < MAX_BODY_BYTES
+            body = await (protocol.read() if small else _read_up_to_limit(protocol))
+        except (RSGIProtocolClosed, RSGIReadError):
+            return
+        request = Request(scope.method, scope.path, scope.query_string, headers, body)
+        response = self._gateway.answer(request) or await asyncio.to_thread(lambda: self._app.control(request))
+        if response.delay_ms:
+            await asyncio.sleep(response.delay_ms / 1000)
+        answer: Response = await asyncio.to_thread(response.deferred) if response.deferred else response
+        with suppress(RSGIProtocolClosed):
+            if response.dropped:
+                protocol.writer(answer.status, answer.headers).abort()
+            else:
+                protocol.write_bytes(answer.status, answer.headers, answer.body)
+
+
+async def _read_up_to_limit(protocol: Any) -> bytes:
+    body = bytearray()
+    async for chunk in protocol.reader():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            break
+    return bytes(body)

@@ -1,0 +1,47 @@
+"""A run's chance events, written as a scenario in which nothing is left to chance."""
+
+from collections import defaultdict
+
+from batchsim.scenario.faults import EFFECTS
+from batchsim.server.world import World
+from batchsim.sim.times import FOREVER, format_duration, rfc3339
+from batchsim.wire.calls import Json
+
+
+def exact_scenario(world: World) -> Json:
+    """The scenario in force, with the shortages, interruptions and faults that really took effect since its load."""
+    sim = world.sim
+    interruptions = [{"match": {"instance": serial}, "after": format_duration(age)} for serial, age in sim.interrupted]
+    exact = {"capacity": _shortages(world), "interruptions": interruptions, "faults": _faults(world)}
+    data = world.scenario.data | {"seed": sim.streams.seed, "start_time": rfc3339(sim.start_ms)} | exact
+    return {key: value for key, value in data.items() if value != []}
+
+
+def _rules(world: World, key: str) -> dict[str, Json]:
+    return {f"{key}[{number}]": rule for number, rule in enumerate(world.scenario.data.get(key, ()))}
+
+
+def _shortages(world: World) -> list[Json]:
+    rules, found = _rules(world, "capacity"), []
+    for shortage in world.sim.fleet.shortages:
+        if shortage.source in world.sim.rules_used:
+            rule = {key: value for key, value in rules[shortage.source].items() if key != "probability"}
+            if shortage.until_ms < FOREVER:
+                rule["until"] = format_duration(shortage.until_ms - world.faults.loaded_ms)
+            found.append(rule)
+    return found
+
+
+def _faults(world: World) -> list[Json]:
+    rules = _rules(world, "faults")
+    calls: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
+    for firing in world.faults.fired:
+        calls[firing.fault.source, firing.cloud, firing.operation].append(firing.call)
+    return [
+        {
+            "match": {"cloud": cloud, "operation": operation},
+            **{key: value for key, value in rules[source].items() if key in EFFECTS},
+            "calls": numbers,
+        }
+        for (source, cloud, operation), numbers in calls.items()
+    ]

@@ -1,0 +1,32 @@
+"""The control API's routes. The Flask app serves this table and the remote client calls it."""
+
+PREFIX = "/_batchsim"
+
+ROUTES = {
+    "health": ("GET", "/health"),
+    "reset": ("POST", "/reset"),
+    "load": ("PUT", "/scenario"),
+    "scenario": ("GET", "/scenario"),
+    "clock": ("GET", "/clock"),
+    "advance": ("POST", "/clock/advance"),
+    "settle": ("POST", "/clock/settle"),
+    "jobs": ("GET", "/jobs"),
+    "job": ("GET", "/jobs/{job_id}"),
+    "explain": ("GET", "/jobs/{job_id}/explain"),
+    "log": ("GET", "/jobs/{job_id}/log"),
+    "preempt": ("POST", "/jobs/{job_id}/preempt"),
+    "cancel": ("POST", "/jobs/{job_id}/cancel"),
+    "instances": ("GET", "/instances"),
+    "events": ("GET", "/events"),
+    "calls": ("GET", "/calls"),
+    "journal": ("GET", "/journal"),
+}
+"""Each method of `Controls`, with its HTTP method and path. Other arguments go in the query or a JSON body."""
+
+
+class ControlError(Exception):
+    """The emulator refused a control, or could not be reached. `status` is the HTTP status."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status

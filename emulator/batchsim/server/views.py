@@ -1,0 +1,79 @@
+"""The simulation as JSON, in words that hold for every cloud."""
+
+from batchsim.sim.attempt import Attempt
+from batchsim.sim.instances import Instance
+from batchsim.sim.job import Job
+from batchsim.sim.journal import CallMade, Note, Transition
+from batchsim.sim.times import rfc3339
+from batchsim.wire.calls import Json
+
+
+def job(job: Job) -> Json:
+    return {
+        "id": job.id,
+        "name": job.name,
+        "cloud": job.cloud,
+        "state": job.state,
+        "phase": job.phase.value,
+        "done": job.done,
+        "reason": job.reason,
+        "queue": job.queue,
+        "definition": job.definition,
+        "labels": dict(job.labels),
+        "parent": job.parent.id if job.parent else None,
+        "index": job.index,
+        "children": len(job.children),
+        "created": rfc3339(job.created_ms),
+        "ended": _time(job.ended_ms),
+        "attempts": [attempt(each) for each in job.attempts],
+    }
+
+
+def attempt(attempt: Attempt) -> Json:
+    return {
+        "number": attempt.number,
+        "instance": attempt.instance.id if attempt.instance else None,
+        "placed": rfc3339(attempt.placed_ms),
+        "started": _time(attempt.started_ms),
+        "ended": _time(attempt.ended_ms),
+        "ending": attempt.ending.name.lower() if attempt.ending else None,
+        "exit_code": attempt.exit_code,
+        "decided_by": attempt.cause or attempt.outcome.source,
+    }
+
+
+def instance(instance: Instance) -> Json:
+    pool = instance.pool
+    return {
+        "id": instance.id,
+        "cloud": pool.machine.cloud,
+        "owner": instance.group.owner,
+        "type": pool.machine.name,
+        "market": pool.market,
+        "zone": pool.zone,
+        "state": "ended" if instance.ended_ms is not None else "running" if instance.ready else "booting",
+        "launched": rfc3339(instance.launched_ms),
+        "ended": _time(instance.ended_ms),
+        "lost_to": instance.lost_to.name.lower() if instance.lost_to else None,
+        "room": pool.machine.room._asdict(),
+        "free": dict(zip(pool.machine.room._fields, instance.free, strict=True)),
+        "jobs": [each.job.id for each in instance.attempts],
+    }
+
+
+def entry(entry: Transition | CallMade | Note) -> Json:
+    time = rfc3339(entry.time_ms)
+    if isinstance(entry, Note):
+        return {"time": time, "kind": entry.kind, "text": entry.text}
+    if isinstance(entry, CallMade):
+        outcome = (f": {entry.error}" if entry.error else "") + (f" ({entry.fault})" if entry.fault else "")
+        fields = {"cloud": entry.cloud, "operation": entry.operation, "error": entry.error, "fault": entry.fault}
+        return {"time": time, "kind": "request", "text": f"{entry.cloud} {entry.operation}{outcome}", **fields}
+    change = f"{entry.before} -> {entry.state}" if entry.before not in ("", entry.state) else entry.state
+    text = f"{entry.job.name} ({entry.job.id}) {change}" + (f": {entry.reason}" if entry.reason else "")
+    fields = {"job": entry.job.id, "from": entry.before or None, "to": entry.state, "reason": entry.reason}
+    return {"time": time, "kind": "transition", "text": text, **fields}
+
+
+def _time(time_ms: int | None) -> str | None:
+    return None if time_ms is None else rfc3339(time_ms)

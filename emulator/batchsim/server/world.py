@@ -1,0 +1,106 @@
+"""Everything that a reset throws away: the simulation, the rules in force and the clouds' state."""
+
+import logging
+from collections.abc import Callable
+from importlib import import_module
+
+from batchsim.scenario.faults import Fault, Faults
+from batchsim.scenario.model import Scenario
+from batchsim.scenario.rules import Rules, Runner
+from batchsim.scenario.values import ClockMode
+from batchsim.sim.clock import TooManyEvents
+from batchsim.sim.simulation import MAX_STORED_JOBS, Simulation
+from batchsim.wire.calls import Answer, ApiError, Call, Cloud, Result
+from batchsim.wire.options import Options
+
+CLOUDS = ("aws", "google", "oci")
+
+_log = logging.getLogger("batchsim")
+
+
+class World:
+    def __init__(self, start_ms: int, options: Options, runner: Runner | None) -> None:
+        self.sim = Simulation(start_ms)
+        self.rules = Rules(self.sim, runner)
+        self.faults = Faults(self.sim, ())
+        self.scenario = Scenario()
+        self.mode = ClockMode("auto")
+        self.follows_wall = True
+        """Whether virtual time started at the real present."""
+        self.clouds: dict[str, Cloud] = {}
+        self._options = options
+
+    def cloud(self, name: str) -> Cloud:
+        """Imported on first use: a run that touches only AWS never loads protobuf."""
+        if name not in self.clouds:
+            kind = getattr(import_module(f"batchsim.{name}.cloud"), name.title())
+            self.clouds[name] = kind(self.sim, self.rules, self._options)
+        return self.clouds[name]
+
+    def load(self, scenario: Scenario) -> None:
+        """Raises ScenarioError before anything has changed."""
+        sim, data = self.sim, scenario.data
+        steps = [self.cloud(name).prepare(data.get(name, {})) for name in CLOUDS if name in data or name in self.clouds]
+        self.scenario = scenario
+        if scenario.seed is not None:
+            sim.streams.seed = scenario.seed
+        if scenario.start_ms is not None and not sim.journal.transitions.total:
+            sim.start_ms, self.follows_wall = scenario.start_ms, False
+            sim.clock.restart_at(scenario.start_ms)
+        self.mode = scenario.clock or self.mode
+        sim.pacer.enabled = self.mode.name == "auto"
+        sim.timing = scenario.timing
+        sim.rules_used.clear()
+        sim.interrupted.clear()
+        self.rules.replace(scenario.jobs)
+        self.faults = Faults(sim, scenario.faults)
+        shortages = [shortage for rule in scenario.capacity if (shortage := rule.draw(sim))]
+        sim.fleet.set_rules(shortages, scenario.interruptions)
+        for step in steps:
+            step()
+
+    def perform(self, name: str, route: Callable[[Cloud], Call[Result]]) -> Answer[Result]:
+        """Takes a call through the faults and the cloud's operation."""
+        cloud, operation, fault = self.cloud(name), "unknown", None
+        result: Result | ApiError
+        try:
+            call = route(cloud)
+            operation, fault = call.operation, self.faults.decide(name, call.operation)
+            result = self._run(cloud, call, fault)
+        except ApiError as error:
+            result = error
+        except TooManyEvents as error:
+            result = cloud.error("server_error", f"batchsim: {error}")
+        except Exception as error:
+            _log.exception("%s failed", operation)
+            result = cloud.error("server_error", f"This is a bug in batchsim: {type(error).__name__} in {operation}.")
+        code = result.code if isinstance(result, ApiError) else None
+        self.sim.journal.call(self.sim.clock.now_ms, name, operation, code, fault.source if fault else None)
+        return Answer(result, fault.latency_ms, fault.error in ("drop", "lost_answer")) if fault else Answer(result)
+
+    def _run(self, cloud: Cloud, call: Call[Result], fault: Fault | None) -> Result:
+        sim = self.sim
+        if fault and fault.error and fault.error != "lost_answer":
+            if fault.is_outage:
+                sim.pacer.refused_until(self.faults.loaded_ms + fault.until_ms)
+            raise cloud.error("unavailable" if fault.error == "drop" else fault.error)
+        if (
+            self.scenario.rate_limits
+            and call.rate_limit
+            and (until_ms := self.faults.throttled_until(*call.rate_limit))
+        ):
+            sim.pacer.refused_until(until_ms)
+            raise cloud.error("throttle")
+        if not call.writes:
+            return call.run()
+        if sim.stored >= MAX_STORED_JOBS and call.operation.startswith(("Submit", "Create")):
+            raise cloud.error("bad_request", f"batchsim stores at most {MAX_STORED_JOBS:,} jobs. Reset it.")
+        jobs_before = len(sim.jobs)
+        result = call.run()
+        if fault and len(sim.jobs) > jobs_before:
+            for delay_ms, children_only in ((fault.visible_after_ms, False), (fault.tasks_visible_after_ms, True)):
+                if delay_ms:
+                    sim.hide(next(reversed(sim.jobs)), delay_ms, children_only)
+        if self.mode.name == "instant":
+            sim.settle()
+        return result

@@ -1,0 +1,123 @@
+"""One try at running a job."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from batchsim.sim.catalogue import Need
+from batchsim.sim.clock import Timer
+from batchsim.sim.outcome import Ending, LogLine, Outcome, Stop
+
+if TYPE_CHECKING:
+    from batchsim.sim.instances import Instance
+    from batchsim.sim.job import Job
+
+KEPT_LOG_LINES = 10_000
+
+
+class Attempt:
+    """Takes room on an instance, starts, runs and ends; its job hears of it in `attempt_started` and `attempt_ended`.
+
+    Work that runs outside the fleet has no instance.
+    """
+
+    __slots__ = (
+        "_log", "_stops", "_timers", "cause", "dropped_log_lines", "ended_ms", "ending", "exit_code", "instance", "job",
+        "need", "number", "outcome", "placed_ms", "started_ms",
+    )  # fmt: skip
+
+    def __init__(self, job: Job, instance: Instance | None, need: Need, outcome: Outcome) -> None:
+        self.job = job
+        self.instance = instance
+        self.need = need
+        self.outcome = outcome
+        self.placed_ms = job.sim.clock.now_ms
+        self.started_ms: int | None = None
+        self.ended_ms: int | None = None
+        self.ending: Ending | None = None
+        self.exit_code: int | None = None
+        self.cause: str | None = None
+        self.dropped_log_lines = 0
+        self._log: deque[LogLine] | None = None
+        self._timers: tuple[Timer, ...] = ()
+        self._stops: tuple[Stop, ...] = ()
+        job.attempts.append(self)
+        self.number = len(job.attempts)
+        if instance:
+            instance.take(need)
+            instance.attempts[self] = None
+
+    def start(self, usual_ms: int, fails: bool = False) -> None:
+        """Spends the starting time (the outcome's, or else `usual_ms`), then runs or fails to start."""
+        delay_ms = self.outcome.starting_ms
+        if delay_ms is None:
+            delay_ms = self.job.sim.takes(usual_ms)
+        self.after(delay_ms, partial(self.end, Ending.FAILED_TO_START) if fails else self._run)
+
+    def after(self, delay_ms: int, action: Callable[[], object]) -> Timer:
+        """Schedules something that is void once the attempt has ended."""
+        timer = self.job.sim.clock.after(delay_ms, action)
+        self._timers += (timer,)
+        return timer
+
+    def limit(self, timeout_ms: int) -> Timer:
+        """Ends the attempt as timed out unless it is over by then. Call it after `execute`, so that a tie finishes."""
+        return self.after(timeout_ms, partial(self.end, Ending.TIMED_OUT))
+
+    def execute(self, outcome: Outcome, on_exit: Callable[[int], None]) -> None:
+        """Runs one program inside the attempt. Most attempts are a single `execute(self.outcome, self.exit)`."""
+        if outcome.work:
+            self._stops += (outcome.work(self, on_exit),)
+            return
+        if outcome.log:
+            now_ms = self.job.sim.clock.now_ms
+            for share, text in outcome.log:
+                self.print(LogLine(now_ms + round(share * outcome.duration_ms), text))
+        self.after(outcome.duration_ms, partial(on_exit, outcome.exit_code))
+
+    def exit(self, exit_code: int) -> None:
+        self.end(Ending.EXITED, exit_code)
+
+    def end(self, ending: Ending, exit_code: int | None = None, cause: str | None = None) -> None:
+        if self.ending:
+            return
+        clock = self.job.sim.clock
+        self.ended_ms, self.ending, self.exit_code, self.cause = clock.now_ms, ending, exit_code, cause
+        for timer in self._timers:
+            clock.cancel(timer)
+        for stop in self._stops:
+            stop()
+        self._timers = self._stops = ()
+        if self.instance:
+            del self.instance.attempts[self]
+            self.instance.give_back(self.need)
+        self.job.attempt_ended(self)
+
+    def print(self, line: LogLine) -> None:
+        """Adds a line, which may be dated ahead: it shows only if the attempt gets that far."""
+        if self._log is None:
+            self._log = deque(maxlen=KEPT_LOG_LINES)
+        self.dropped_log_lines += len(self._log) == KEPT_LOG_LINES
+        self._log.append(line)
+
+    @property
+    def log(self) -> list[LogLine]:
+        """What it has printed so far, in order of time."""
+        until_ms = self.job.sim.clock.now_ms if self.ended_ms is None else self.ended_ms
+        return sorted((line for line in self._log or () if line.time_ms <= until_ms), key=lambda line: line.time_ms)
+
+    def _run(self) -> None:
+        self.started_ms = self.job.sim.clock.now_ms
+        self._timers = ()
+        self.job.attempt_started(self)
+        outcome, instance = self.outcome, self.instance
+        if instance and not self.ending:
+            if outcome.preempt_after_ms is not None and instance.pool.spot:
+                cause = f"{outcome.source}.preempt_after"
+                self.after(outcome.preempt_after_ms, partial(instance.lose, Ending.PREEMPTED, cause))
+            if outcome.host_failure_after_ms is not None:
+                cause = f"{outcome.source}.host_failure_after"
+                self.after(outcome.host_failure_after_ms, partial(instance.lose, Ending.HOST_FAILED, cause))

@@ -1,0 +1,197 @@
+"""The machines that the fleet can launch.
+
+Shapes are the vendors'. Prices are rounded on-demand dollars per hour and serve only to rank machines.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+X86 = "x86_64"
+ARM = "arm64"
+
+
+class Need(NamedTuple):
+    """An amount of room on a machine."""
+
+    millicpus: int
+    memory_mib: int
+    gpus: int = 0
+
+    def fits(self, room: "Need | tuple[int, int, int]") -> bool:
+        return self[0] <= room[0] and self[1] <= room[1] and self[2] <= room[2]
+
+    def __str__(self) -> str:
+        gpus = f" and {self.gpus} GPU{'s' * (self.gpus != 1)}" if self.gpus else ""
+        return f"{self.millicpus / 1000:g} vCPU{'s' * (self.millicpus != 1000)}, {self.memory_mib} MiB{gpus}"
+
+
+class Machine(NamedTuple):
+    cloud: str
+    name: str
+    family: str
+    room: Need
+    """What jobs can use, which is less memory than the machine is sold with on EC2."""
+    price: float = 0
+    architecture: str = X86
+
+
+_SIXTH = (2, 4, 8, 16, 32, 48, 64, 96, 128)
+_SEVENTH = (2, 4, 8, 16, 32, 48, 64, 96, 192)
+_FIFTH = (2, 4, 8, 16, 32, 48, 64, 96)
+_GRAVITON = (1, 2, 4, 8, 16, 32, 48, 64)
+
+# family: (GiB per vCPU, price per vCPU, vCPUs of each size)
+_EC2_FAMILIES: dict[str, tuple[float, float, tuple[int, ...]]] = {
+    "c4": (1.875, 0.050, (2, 4, 8, 16)),
+    "m4": (4, 0.050, (2, 4, 8, 16, 40, 64)),
+    "r4": (7.625, 0.0665, (2, 4, 8, 16, 32, 64)),
+    "c5": (2, 0.0425, (2, 4, 8, 16, 36, 48, 72, 96)),
+    "c5a": (2, 0.0385, _FIFTH),
+    "c5d": (2, 0.048, (2, 4, 8, 16, 36, 48, 72, 96)),
+    "m5": (4, 0.048, _FIFTH),
+    "m5a": (4, 0.043, _FIFTH),
+    "m5d": (4, 0.0565, _FIFTH),
+    "r5": (8, 0.063, _FIFTH),
+    "r5a": (8, 0.0565, _FIFTH),
+    "r5d": (8, 0.072, _FIFTH),
+    "c6i": (2, 0.0425, _SIXTH),
+    "m6i": (4, 0.048, _SIXTH),
+    "r6i": (8, 0.063, _SIXTH),
+    "c6id": (2, 0.0504, _SIXTH),
+    "m6id": (4, 0.0593, _SIXTH),
+    "r6id": (8, 0.0756, _SIXTH),
+    "c6a": (2, 0.0383, (*_SIXTH, 192)),
+    "m6a": (4, 0.0432, (*_SIXTH, 192)),
+    "r6a": (8, 0.0567, (*_SIXTH, 192)),
+    "c7i": (2, 0.0446, _SEVENTH),
+    "m7i": (4, 0.0504, _SEVENTH),
+    "r7i": (8, 0.0662, _SEVENTH),
+    "c7a": (2, 0.0513, (1, *_SIXTH, 192)),
+    "m7a": (4, 0.058, (1, *_SIXTH, 192)),
+    "r7a": (8, 0.0761, (1, *_SIXTH, 192)),
+    "x2idn": (16, 0.1042, (64, 96, 128)),
+    "c6g": (2, 0.034, _GRAVITON),
+    "m6g": (4, 0.0385, _GRAVITON),
+    "r6g": (8, 0.0504, _GRAVITON),
+    "c7g": (2, 0.0363, _GRAVITON),
+    "m7g": (4, 0.0408, _GRAVITON),
+    "r7g": (8, 0.0536, _GRAVITON),
+    "c8g": (2, 0.0399, (*_GRAVITON, 96, 192)),
+    "m8g": (4, 0.0449, (*_GRAVITON, 96, 192)),
+    "r8g": (8, 0.0589, (*_GRAVITON, 96, 192)),
+}
+
+# name: (vCPUs, GiB, GPUs, price)
+_EC2_GPU_MACHINES = {
+    "g4dn.xlarge": (4, 16, 1, 0.526),
+    "g4dn.2xlarge": (8, 32, 1, 0.752),
+    "g4dn.4xlarge": (16, 64, 1, 1.204),
+    "g4dn.8xlarge": (32, 128, 1, 2.176),
+    "g4dn.12xlarge": (48, 192, 4, 3.912),
+    "g4dn.16xlarge": (64, 256, 1, 4.352),
+    **{
+        f"{family}.{size}": (vcpus, vcpus * gib_per_vcpu, gpus, price * markup)
+        for family, gib_per_vcpu, markup in (("g5", 4, 1), ("g6", 4, 0.8), ("g6e", 8, 1.85))
+        for size, vcpus, gpus, price in (
+            ("xlarge", 4, 1, 1.006),
+            ("2xlarge", 8, 1, 1.212),
+            ("4xlarge", 16, 1, 1.624),
+            ("8xlarge", 32, 1, 2.448),
+            ("12xlarge", 48, 4, 5.672),
+            ("16xlarge", 64, 1, 4.096),
+            ("24xlarge", 96, 4, 8.144),
+            ("48xlarge", 192, 8, 16.288),
+        )
+    },
+    "p3.2xlarge": (8, 61, 1, 3.06),
+    "p3.8xlarge": (32, 244, 4, 12.24),
+    "p3.16xlarge": (64, 488, 8, 24.48),
+    "p4d.24xlarge": (96, 1152, 8, 21.96),
+    "p4de.24xlarge": (96, 1152, 8, 27.45),
+    "p5.4xlarge": (16, 256, 1, 6.88),
+    "p5.48xlarge": (192, 2048, 8, 55.04),
+}
+
+_N2 = (2, 4, 8, 16, 32, 48, 64, 80, 96)
+_N1 = (2, 4, 8, 16, 32, 64, 96)
+_N4 = (2, 4, 8, 16, 32, 48, 64, 80)
+_C2D = (2, 4, 8, 16, 32, 56, 112)
+_C3 = (4, 8, 22, 44, 88, 176)
+_C3D = (4, 8, 16, 30, 60, 90, 180, 360)
+_C4 = (2, 4, 8, 16, 24, 32, 48, 96, 144, 192, 288)
+_C4A = (1, 2, 4, 8, 16, 32, 48, 64, 72)
+
+# series: (price per vCPU, {kind: (GiB per vCPU, vCPUs of each size)})
+_GCE_SERIES: dict[str, tuple[float, dict[str, tuple[float, tuple[int, ...]]]]] = {
+    "e2": (0.0218, {"highcpu": (1, _N2[:5]), "standard": (4, _N2[:5]), "highmem": (8, _N2[:4])}),
+    "n1": (0.0316, {"highcpu": (0.9, _N1), "standard": (3.75, (1, *_N1)), "highmem": (6.5, _N1)}),
+    "n2": (0.0316, {"highcpu": (1, _N2), "standard": (4, (*_N2, 128)), "highmem": (8, _N2)}),
+    "n2d": (0.0275, {"highcpu": (1, (*_N2, 128, 224)), "standard": (4, (*_N2, 128, 224)), "highmem": (8, _N2)}),
+    "n4": (0.0312, {"highcpu": (2, _N4), "standard": (4, _N4), "highmem": (8, _N4)}),
+    "t2d": (0.0275, {"standard": (4, (1, 2, 4, 8, 16, 32, 48, 60))}),
+    "c2": (0.034, {"standard": (4, (4, 8, 16, 30, 60))}),
+    "c2d": (0.0296, {"highcpu": (2, _C2D), "standard": (4, _C2D), "highmem": (8, _C2D)}),
+    "c3": (0.0347, {"highcpu": (2, _C3), "standard": (4, _C3), "highmem": (8, _C3)}),
+    "c3d": (0.0296, {"highcpu": (2, _C3D), "standard": (4, _C3D), "highmem": (8, _C3D)}),
+    "c4": (0.0347, {"highcpu": (2, _C4), "standard": (3.75, _C4), "highmem": (7.75, _C4)}),
+    "c4a": (0.0309, {"highcpu": (2, _C4A), "standard": (4, _C4A), "highmem": (8, _C4A)}),
+    "h3": (0.04, {"standard": (4, (88,))}),
+    "m1": (0.0348, {"ultramem": (24.025, (40, 80, 160))}),
+    "m3": (0.0348, {"megamem": (15.25, (64, 128)), "ultramem": (30.5, (32, 64, 128))}),
+}
+_GCE_PRICE_PER_GIB = 0.004
+
+_GCE_GPU_MACHINES = {
+    "g2-standard-4": (4, 16, 1, 0.71),
+    "g2-standard-8": (8, 32, 1, 0.85),
+    "g2-standard-12": (12, 48, 1, 1.0),
+    "g2-standard-16": (16, 64, 1, 1.15),
+    "g2-standard-24": (24, 96, 2, 2.0),
+    "g2-standard-32": (32, 128, 1, 1.73),
+    "g2-standard-48": (48, 192, 4, 4.0),
+    "g2-standard-96": (96, 384, 8, 8.0),
+    **{f"a2-highgpu-{n}g": (12 * n, 85 * n, n, 3.67 * n) for n in (1, 2, 4, 8)},
+    **{f"a2-ultragpu-{n}g": (12 * n, 170 * n, n, 5.07 * n) for n in (1, 2, 4, 8)},
+    **{f"a3-highgpu-{n}g": (26 * n, 234 * n, n, 11.06 * n) for n in (1, 2, 4, 8)},
+    "a2-megagpu-16g": (96, 1360, 16, 55.74),
+    "a3-megagpu-8g": (208, 1872, 8, 93.4),
+}
+
+
+def _ec2(name: str, vcpus: int, gib: float, gpus: int, price: float) -> Machine:
+    family = name.partition(".")[0]
+    # Fitted to what a c6i.large and a 32 GiB host were seen to register with ECS.
+    usable_mib = int(0.965 * gib * 1024 - 165)
+    architecture = ARM if family.endswith("g") else X86
+    return Machine("aws", name, family, Need(vcpus * 1000, usable_mib, gpus), price, architecture)
+
+
+def _gce(name: str, vcpus: int, gib: float, gpus: int, price: float) -> Machine:
+    family = name.partition("-")[0]
+    architecture = ARM if family == "c4a" else X86
+    return Machine("google", name, family, Need(vcpus * 1000, round(gib * 1024), gpus), price, architecture)
+
+
+def _ec2_machines() -> Iterator[Machine]:
+    for family, (gib_per_vcpu, price_per_vcpu, sizes) in _EC2_FAMILIES.items():
+        for vcpus in sizes:
+            size = {1: "medium", 2: "large", 4: "xlarge"}.get(vcpus, f"{vcpus // 4}xlarge")
+            yield _ec2(f"{family}.{size}", vcpus, vcpus * gib_per_vcpu, 0, vcpus * price_per_vcpu)
+    yield from (_ec2(name, *shape) for name, shape in _EC2_GPU_MACHINES.items())
+
+
+def _gce_machines() -> Iterator[Machine]:
+    for series, (price_per_vcpu, kinds) in _GCE_SERIES.items():
+        for kind, (gib_per_vcpu, sizes) in kinds.items():
+            for vcpus in sizes:
+                price = vcpus * (price_per_vcpu + gib_per_vcpu * _GCE_PRICE_PER_GIB)
+                yield _gce(f"{series}-{kind}-{vcpus}", vcpus, vcpus * gib_per_vcpu, 0, price)
+    yield from (_gce(name, *shape) for name, shape in _GCE_GPU_MACHINES.items())
+
+
+@cache
+def machines(cloud: str) -> dict[str, Machine]:
+    """A cloud's machines by name, cheapest first."""
+    found = _ec2_machines() if cloud == "aws" else _gce_machines()
+    return {machine.name: machine for machine in sorted(found, key=lambda machine: machine.price)}

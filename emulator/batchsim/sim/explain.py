@@ -1,0 +1,49 @@
+"""Why a job is where it is, in plain words."""
+
+from collections import Counter
+
+from batchsim.sim.attempt import Attempt
+from batchsim.sim.job import Job, Phase
+from batchsim.sim.outcome import Ending
+from batchsim.sim.times import format_duration
+
+_CHILDREN_SHOWN = 3
+
+
+def explain(job: Job) -> str:
+    age = format_duration((job.sim.clock.now_ms if job.ended_ms is None else job.ended_ms) - job.created_ms)
+    lines = [f'Job "{job.name}" ({job.id}) is {job.state} after {age} of simulated time.']
+    return "\n  ".join(lines + _details(job))
+
+
+def _details(job: Job) -> list[str]:
+    lines = [f"The service says: {job.reason}"] if job.reason else []
+    lines += map(_tell, job.attempts)
+    lines += job.why()
+    if job.children:
+        states = Counter(child.state for child in job.children)
+        lines.append("Its parts: " + ", ".join(f"{count} {state}" for state, count in states.items()) + ".")
+        for child in sorted(job.children, key=_dullness)[:_CHILDREN_SHOWN]:
+            lines.append(f"{child.id} is {child.state}.")
+            lines += (f"  {line}" for line in _details(child))
+    return lines
+
+
+def _dullness(job: Job) -> tuple[bool, int, bool]:
+    return job.phase is not Phase.FAILED, -len(job.attempts), job.done
+
+
+def _tell(attempt: Attempt) -> str:
+    text, outcome, now_ms = f"Attempt {attempt.number}", attempt.outcome, attempt.job.sim.clock.now_ms
+    if instance := attempt.instance:
+        text += f" on {instance.id} ({instance.pool.machine.name}, {instance.pool.market})"
+    if attempt.ending is None:
+        if attempt.started_ms is None:
+            return f"{text} is starting."
+        return f"{text} has run for {format_duration(now_ms - attempt.started_ms)}; {outcome.source} decides its end."
+    text += f" {attempt.ending.value}"
+    if attempt.ending is Ending.EXITED:
+        text += f" with code {attempt.exit_code}"
+    if attempt.started_ms is not None and attempt.ended_ms is not None:
+        text += f" after {format_duration(attempt.ended_ms - attempt.started_ms)}"
+    return f"{text} (decided by {attempt.cause or outcome.source})."

@@ -1,0 +1,156 @@
+"""What the clouds have to offer: capacity that runs short, and hosts that are taken back."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from batchsim.sim.catalogue import Machine
+from batchsim.sim.clock import Timer
+from batchsim.sim.outcome import Ending
+from batchsim.sim.times import FOREVER, HOUR, format_duration
+
+if TYPE_CHECKING:
+    from batchsim.sim.instances import Instance
+    from batchsim.sim.simulation import Simulation
+
+KEPT_ENDED_INSTANCES = 10_000
+
+
+class Pool(NamedTuple):
+    """One machine type, in one market and one place."""
+
+    machine: Machine
+    spot: bool
+    region: str
+    zone: str
+
+    @property
+    def market(self) -> str:
+        return "spot" if self.spot else "on_demand"
+
+
+@dataclass(eq=False)
+class Shortage:
+    """At most `available` instances of the pools it covers can exist. It stops launches; it evicts nothing."""
+
+    source: str
+    covers: Callable[[Pool], bool]
+    available: int
+    from_ms: int
+    until_ms: int
+    in_use: int = 0
+
+    def explain(self, now_ms: int) -> str:
+        end = "with no end" if self.until_ms >= FOREVER else f"for another {format_duration(self.until_ms - now_ms)}"
+        return f"Scenario rule {self.source} allows {self.available} such instances ({self.in_use} exist) {end}."
+
+
+class Interruption(NamedTuple):
+    """Hosts are lost at a mean rate, or at a fixed age. Spot hosts are reclaimed; others fail."""
+
+    source: str
+    covers: Callable[[Instance], bool]
+    per_hour: float
+    after_ms: int | None
+
+
+class Fleet:
+    def __init__(self, sim: Simulation) -> None:
+        self.sim = sim
+        self.instances: dict[int, Instance] = {}
+        """The live ones, by serial number."""
+        self.ended: deque[Instance] = deque(maxlen=KEPT_ENDED_INSTANCES)
+        self.launched = 0
+        self.shortages: Sequence[Shortage] = ()
+        self.interruptions: Sequence[Interruption] = ()
+        self._counts: Counter[Pool] = Counter()
+        self._shortages_by_pool: dict[Pool, list[Shortage]] = {}
+        self._shortage_ends: list[Timer] = []
+        self._waiters: dict[Callable[[], None], None] = {}
+
+    def set_rules(self, shortages: Sequence[Shortage], interruptions: Sequence[Interruption]) -> None:
+        self.shortages, self.interruptions = shortages, interruptions
+        self._shortages_by_pool.clear()
+        for pool, count in self._counts.items():
+            for shortage in self._shortages_of(pool):
+                shortage.in_use += count
+        for instance in self.instances.values():
+            if instance.ready:
+                self.expose_to_interruptions(instance)
+        self._wake_waiters()
+
+    def shortage_of(self, pool: Pool) -> Shortage | None:
+        """What prevents a launch from `pool` now, if anything."""
+        now_ms = self.sim.clock.now_ms
+        for shortage in self._shortages_of(pool):
+            if shortage.in_use >= shortage.available and shortage.from_ms <= now_ms < shortage.until_ms:
+                self.sim.rules_used.add(shortage.source)
+                return shortage
+        return None
+
+    def when_capacity_returns(self, action: Callable[[], None]) -> None:
+        """Calls `action` once, when a launch that a shortage refused is worth trying again."""
+        if not self._waiters:
+            clock = self.sim.clock
+            self._shortage_ends = [
+                clock.after(shortage.until_ms - clock.now_ms, self._wake_waiters)
+                for shortage in self.shortages
+                if clock.now_ms < shortage.until_ms < FOREVER
+            ]
+        self._waiters[action] = None
+
+    def stop_waiting(self, action: Callable[[], None]) -> None:
+        """Withdraws a `when_capacity_returns`, so that the shortage's end is no longer a reason to move time."""
+        self._waiters.pop(action, None)
+        if not self._waiters:
+            self._wake_waiters()
+
+    def add(self, instance: Instance) -> None:
+        self.instances[instance.serial] = instance
+        self._count(instance.pool, 1)
+
+    def remove(self, instance: Instance) -> None:
+        del self.instances[instance.serial]
+        self.ended.append(instance)
+        self._count(instance.pool, -1)
+        if self._shortages_of(instance.pool):
+            self._wake_waiters()
+
+    def expose_to_interruptions(self, instance: Instance) -> None:
+        sim = self.sim
+        sim.clock.cancel(instance.interruption)
+        rule = next((rule for rule in self.interruptions if rule.covers(instance)), None)
+        if rule is None or (rule.after_ms is None and not rule.per_hour):
+            return
+        if rule.after_ms is None:
+            delay_ms = 1 + int(min(FOREVER, sim.streams["interruptions"].expovariate(rule.per_hour) * HOUR))
+        else:
+            delay_ms = max(0, instance.ready_ms + rule.after_ms - sim.clock.now_ms)
+        ending = Ending.PREEMPTED if instance.pool.spot else Ending.HOST_FAILED
+
+        def interrupt() -> None:
+            sim.interrupted.append((instance.serial, sim.clock.now_ms - instance.ready_ms))
+            instance.lose(ending, rule.source)
+
+        instance.interruption = sim.clock.after(delay_ms, interrupt, background=True)
+
+    def _count(self, pool: Pool, change: int) -> None:
+        self._counts[pool] += change
+        for shortage in self._shortages_of(pool):
+            shortage.in_use += change
+
+    def _shortages_of(self, pool: Pool) -> list[Shortage]:
+        found = self._shortages_by_pool.get(pool)
+        if found is None:
+            found = self._shortages_by_pool[pool] = [each for each in self.shortages if each.covers(pool)]
+        return found
+
+    def _wake_waiters(self) -> None:
+        while self._shortage_ends:
+            self.sim.clock.cancel(self._shortage_ends.pop())
+        waiters, self._waiters = self._waiters, {}
+        for action in waiters:
+            action()

@@ -1,0 +1,142 @@
+"""What every cloud's jobs have in common: a state with a history, attempts, and a place in a family."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from batchsim.sim.pacing import Watchable
+
+if TYPE_CHECKING:
+    from batchsim.sim.attempt import Attempt
+    from batchsim.sim.journal import Transition
+    from batchsim.sim.simulation import Simulation
+
+
+class Phase(StrEnum):
+    """A state in words that hold for every cloud."""
+
+    WAITING = "waiting"
+    STARTING = "starting"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+_FINAL = frozenset({Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED})
+
+
+class Job(Watchable):
+    """An AWS job, array child or node; a Google job or task; an OCI work request. Each cloud subclasses it."""
+
+    __slots__ = (
+        "attempts", "children", "created_ms", "ended_ms", "id", "index", "name", "parent", "reason", "sim", "state",
+    )  # fmt: skip
+
+    cloud: ClassVar[str]
+    phases: ClassVar[Mapping[str, Phase]]
+    """The cloud's states."""
+
+    def __init__(
+        self, sim: Simulation, job_id: str, name: str, state: str, parent: Job | None = None, index: int | None = None
+    ) -> None:
+        self.sim = sim
+        self.id = job_id
+        self.name = name
+        self.parent = parent
+        self.index = index
+        self.children: Sequence[Job] = ()
+        self.attempts: list[Attempt] = []
+        self.state = state
+        self.reason: str | None = None
+        self.created_ms = sim.clock.now_ms
+        self.ended_ms: int | None = None
+        self.done = False
+        self.watch = None
+        sim.unfinished += 1
+        sim.stored += 1
+        if parent is None:
+            sim.jobs[self] = None
+        sim.journal.transition(self.created_ms, self, "")
+
+    def move_to(self, state: str, reason: str | None = None) -> None:
+        """Changes the state, or only the reason for it."""
+        sim, before = self.sim, self.state
+        self.state, self.reason = state, reason
+        done = self.phases[state] in _FINAL
+        if done != self.done:
+            self.done = done
+            self.ended_ms = sim.clock.now_ms if done else None
+            sim.unfinished += -1 if done else 1
+        sim.journal.transition(sim.clock.now_ms, self, before)
+        if self.watch:
+            sim.pacer.changed(self, gave_reason=before == state)
+
+    def touch(self) -> None:
+        """Gives a waiting client a look at a change that is not one of state."""
+        if self.watch:
+            self.sim.pacer.changed(self)
+
+    @property
+    def phase(self) -> Phase:
+        return self.phases[self.state]
+
+    @property
+    def running(self) -> bool:
+        return self.phase is Phase.RUNNING
+
+    @property
+    def hidden(self) -> bool:
+        """Whether a fault keeps it from reads. Tell the pacer of such a read, then answer as if it were absent."""
+        return bool(self.sim.hidden) and self.sim.hides(self)
+
+    def family(self) -> Iterator[Job]:
+        """Itself and all below it, lowest index first."""
+        yield self
+        for child in self.children:
+            yield from child.family()
+
+    # What a scenario's rules can match, beside the cloud, the name and the index.
+
+    @property
+    def queue(self) -> str | None:
+        return None
+
+    @property
+    def definition(self) -> str | None:
+        return None
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return {}
+
+    # What each cloud adds.
+
+    def attempt_started(self, attempt: Attempt) -> None:
+        """The attempt has begun to run: show that, and call its `execute`."""
+        raise NotImplementedError
+
+    def attempt_ended(self, attempt: Attempt) -> None:
+        """Apply the cloud's retry rules. The attempt's room is free again."""
+        raise NotImplementedError
+
+    def why(self) -> list[str]:
+        """Sentences for `explain`: what holds the job back or ended it, and what would unblock it."""
+        return []
+
+    def events(self, transition: Transition) -> list[dict[str, Any]]:
+        """What the cloud publishes about a transition, in its own shape. It may be called long afterwards."""
+        return []
+
+    def cancel(self) -> bool:
+        """The control API's cancel, for a cloud whose own API has none. Says whether it took."""
+        return False
+
+    def forget(self) -> None:
+        """Drops a finished top-level job. A cloud extends this to drop its own references."""
+        if self in self.sim.jobs:
+            del self.sim.jobs[self]
+            self.sim.stored -= sum(1 for _ in self.family())

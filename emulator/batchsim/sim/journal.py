@@ -1,0 +1,92 @@
+"""A bounded record of what happened and why."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from batchsim.sim.job import Job
+
+KEPT_PER_KIND = 50_000
+
+
+class Transition(NamedTuple):
+    """A job's change of state, or of the reason why it waits. It holds enough to describe the job as it was then."""
+
+    order: int
+    time_ms: int
+    job: "Job"
+    before: str
+    state: str
+    reason: str | None
+    attempts: int
+
+
+class CallMade(NamedTuple):
+    order: int
+    time_ms: int
+    cloud: str
+    operation: str
+    error: str | None
+    fault: str | None
+
+
+class Note(NamedTuple):
+    """A move of the clock, a lost host, a scenario load."""
+
+    order: int
+    time_ms: int
+    kind: str
+    text: str
+
+
+Entry = TypeVar("Entry", Transition, CallMade, Note)
+
+
+class Log(Generic[Entry]):
+    """The latest entries of one kind. They are stored as bare tuples, which cost a fifth as much to make."""
+
+    def __init__(self, kind: type[Entry]) -> None:
+        self._kind: type[Entry] = kind
+        self._rows: deque[tuple[Any, ...]] = deque(maxlen=KEPT_PER_KIND)
+        self.total = 0
+        self.listeners: list[Callable[[Entry], None]] = []
+        """Told of each entry as it is made, inside the simulation: they must not block."""
+
+    def add(self, row: tuple[Any, ...]) -> None:
+        self.total += 1
+        self._rows.append(row)
+        for listener in self.listeners:
+            listener(self._kind._make(row))
+
+    def __iter__(self) -> Iterator[Entry]:
+        return map(self._kind._make, self._rows)
+
+    def __reversed__(self) -> Iterator[Entry]:
+        return map(self._kind._make, reversed(self._rows))
+
+    @property
+    def dropped(self) -> int:
+        return self.total - len(self._rows)
+
+
+class Journal:
+    """Each kind has its own log, so that a busy poller cannot push the transitions out."""
+
+    def __init__(self) -> None:
+        self.transitions = Log(Transition)
+        self.calls = Log(CallMade)
+        self.notes = Log(Note)
+        self.order = 0
+
+    def transition(self, time_ms: int, job: "Job", before: str) -> None:
+        self.order += 1
+        self.transitions.add((self.order, time_ms, job, before, job.state, job.reason, len(job.attempts)))
+
+    def call(self, time_ms: int, cloud: str, operation: str, error: str | None, fault: str | None) -> None:
+        self.order += 1
+        self.calls.add((self.order, time_ms, cloud, operation, error, fault))
+
+    def note(self, time_ms: int, kind: str, text: str) -> None:
+        self.order += 1
+        self.notes.add((self.order, time_ms, kind, text))

@@ -1,0 +1,50 @@
+"""What an attempt is going to do, and the ways in which it can end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple
+
+from batchsim.sim.times import MINUTE
+
+if TYPE_CHECKING:
+    from batchsim.sim.attempt import Attempt
+
+
+class Ending(Enum):
+    EXITED = "exited"
+    FAILED_TO_START = "failed to start"
+    TIMED_OUT = "timed out"
+    PREEMPTED = "was preempted"
+    HOST_FAILED = "lost its host"
+    STOPPED = "was stopped"
+
+
+class LogLine(NamedTuple):
+    time_ms: int
+    text: str
+    stderr: bool = False
+
+
+Stop = Callable[[], None]
+Work = Callable[["Attempt", Callable[[int], None]], Stop]
+"""Starts real work for an attempt, is given where to report its exit code, and returns the way to stop it."""
+
+
+class Outcome(NamedTuple):
+    duration_ms: int = MINUTE
+    exit_code: int = 0
+    log: tuple[tuple[float, str], ...] = ()
+    """Each line with the share of the duration after which it appears."""
+    starting_ms: int | None = None
+    preempt_after_ms: int | None = None
+    host_failure_after_ms: int | None = None
+    failure: str | None = None
+    """A failure by name, which the cloud turns into its own fields."""
+    reason: str | None = None
+    status_reason: str | None = None
+    source: str = "the default"
+    """What decided this, for `explain`: a place in the scenario, or a few words."""
+    work: Work | None = None
+    """If set, it replaces the duration, the exit code and the log."""

@@ -1,0 +1,153 @@
+"""The `auto` clock: time moves when a client is seen to wait, that is, to read an unfinished thing again."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from batchsim.sim.clock import Clock
+from batchsim.sim.journal import Journal
+from batchsim.sim.times import MINUTE, SECOND, format_duration
+
+FEW = 10
+"""Up to this many watched things, the client sees every state of each."""
+ASSERTING_REPEATS = 20
+"""After an explicit move the test is probably asserting, so only this many repeats count as waiting."""
+_PATIENCE_PER_THING = 3
+_MAX_REMEMBERED_LISTS = 10_000
+
+
+@dataclass(slots=True)
+class Watch:
+    read_at_ms: int
+    repeats: int = 0
+    unread: bool = False
+    lingered: bool = False
+
+
+class Watchable:
+    """Something that a client can wait for: a job, an operation, a resource in transition."""
+
+    __slots__ = ("done", "watch")
+
+    done: bool
+    watch: Watch | None
+
+    @property
+    def running(self) -> bool:
+        """Whether a client that sees it now expects to find it unchanged on its next read."""
+        return False
+
+
+class Pacer:
+    """Operations tell it what they are about to show; it decides whether time moves first."""
+
+    def __init__(self, clock: Clock, journal: Journal) -> None:
+        self.enabled = True
+        self.repeats_needed = 1
+        self._clock = clock
+        self._journal = journal
+        self._watched: dict[Watchable, Watch] = {}
+        self._lists: dict[Hashable, int] = {}
+        self._lists_read_at_ms = clock.now_ms
+        self._changed: set[Watchable] = set()
+        self._sweeping = False
+        self._reasons_given = 0
+        self._back_off_ms = SECOND
+
+    def read(self, things: Iterable[Watchable]) -> None:
+        """Call before describing `things`."""
+        unfinished = [thing for thing in things if not thing.done]
+        if not unfinished or not self.enabled:
+            return
+        repeats = min([self._count_read(thing) for thing in dict.fromkeys(unfinished)])
+        if repeats >= self.repeats_needed and self._wait(repeats):
+            for thing in unfinished:
+                if not thing.done:
+                    self._count_read(thing)
+
+    def read_list(self, query: Hashable, unfinished: Iterable[Watchable]) -> None:
+        """Call before answering the first page of a list. `unfinished` is iterated only if time is to move."""
+        if not self.enabled:
+            return
+        repeats = self._count_list(query)
+        if repeats >= self.repeats_needed and self._clock.foreground and not self._clock.holds:
+            counts = [self._count_read(thing) for thing in unfinished]
+            if counts and self._wait(repeats):
+                self._count_list(query)
+
+    def refused_until(self, time_ms: int) -> None:
+        """Call when a client is turned away until `time_ms`: it is taken to back off, for twice as long each time."""
+        clock = self._clock
+        if self.enabled and self.repeats_needed == 1:
+            clock.run_to(min(time_ms, clock.now_ms + self._back_off_ms))
+            self._back_off_ms = 2 * self._back_off_ms if clock.now_ms < time_ms else SECOND
+
+    def changed(self, thing: Watchable, gave_reason: bool = False) -> None:
+        """Call when a thing that has a `watch` shows something new."""
+        self._changed.add(thing)
+        self._reasons_given += gave_reason
+        if thing.done:
+            self._forget(thing)
+        else:
+            self._watched[thing].unread = True
+
+    def _count_read(self, thing: Watchable) -> int:
+        now_ms, watch = self._clock.now_ms, thing.watch
+        if watch is None or watch.unread:
+            watch = thing.watch = self._watched[thing] = Watch(now_ms)
+        elif watch.read_at_ms == now_ms:
+            watch.repeats += 1
+        else:
+            watch.read_at_ms, watch.repeats = now_ms, 0
+        return watch.repeats
+
+    def _count_list(self, query: Hashable) -> int:
+        if self._lists_read_at_ms != self._clock.now_ms or len(self._lists) > _MAX_REMEMBERED_LISTS:
+            self._lists.clear()
+            self._lists_read_at_ms = self._clock.now_ms
+        repeats = self._lists[query] = self._lists.get(query, -1) + 1
+        return repeats
+
+    def _forget(self, thing: Watchable) -> None:
+        thing.watch = None
+        del self._watched[thing]
+        if not self._watched:
+            self._sweeping = False
+            self._reasons_given = 0
+
+    def _wait(self, repeats: int) -> bool:
+        """Moves time for a waiting client, if there is anything to wait for."""
+        clock, watched = self._clock, self._watched
+        if not clock.foreground or clock.holds:
+            return False
+        began_ms = clock.now_ms
+        self._sweeping |= len(watched) > FEW
+        if self._sweeping:
+            abandoned = [thing for thing, watch in watched.items() if watch.read_at_ms != began_ms]
+        else:
+            abandoned = [thing for thing, watch in watched.items() if watch.unread]
+            if abandoned and repeats - self.repeats_needed < _PATIENCE_PER_THING * (len(watched) - 1):
+                return False  # Another thread has yet to see its job's present state.
+        if abandoned:
+            for thing in abandoned:
+                self._forget(thing)
+            self._sweeping = len(watched) > FEW
+
+        self._changed.clear()
+        if self._sweeping or not self._linger():
+            enough = (len(watched) + 1) // 2 if self._sweeping else 1
+            # Even a sweep stops for the first job that says why it waits.
+            told = self._reasons_given
+            clock.run_while(lambda: watched and len(self._changed) < enough and (told or not self._reasons_given))
+        self.repeats_needed = 1
+        self._journal.note(clock.now_ms, "clock", f"moved {format_duration(clock.now_ms - began_ms)} for a poller")
+        return True
+
+    def _linger(self) -> bool:
+        """The first step after RUNNING is short, so that a client can look once more and then stop its job."""
+        fresh = [watch for thing, watch in self._watched.items() if thing.running and not watch.lingered]
+        for watch in fresh:
+            watch.lingered = True
+        if fresh:
+            clock = self._clock
+            clock.run_to(clock.now_ms + min(MINUTE, (clock.next_ms - clock.now_ms) // 2))
+        return bool(fresh)

@@ -1,0 +1,29 @@
+"""Seeded randomness."""
+
+from random import Random
+
+_UUID_FREE_BITS = ~(0xF << 76 | 0x3 << 62)
+_UUID_VERSION_4 = 0x4 << 76 | 0x2 << 62
+
+
+class Streams:
+    """One random stream per concern, so that one more poll does not change who is preempted."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        # Going back to an earlier seed continues its streams; starting them over would repeat ids that are in use.
+        self._streams: dict[tuple[int, str], Random] = {}
+
+    def __getitem__(self, concern: str) -> Random:
+        key = self.seed, concern
+        stream = self._streams.get(key)
+        if stream is None:
+            stream = self._streams[key] = Random(f"{self.seed}/{concern}")
+        return stream
+
+    def hex(self, concern: str, digits: int) -> str:
+        return self[concern].randbytes((digits + 1) // 2).hex()[:digits]
+
+    def uuid(self, concern: str) -> str:
+        text = (self[concern].getrandbits(128) & _UUID_FREE_BITS | _UUID_VERSION_4).to_bytes(16).hex()
+        return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"

@@ -1,0 +1,36 @@
+"""Virtual time is whole milliseconds since the epoch; this is how people read it."""
+
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+FOREVER = 2**62
+UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def to_datetime(time_ms: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=time_ms)
+
+
+def from_datetime(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(milliseconds=1)
+
+
+def rfc3339(time_ms: int) -> str:
+    """`2030-01-01T00:00:00Z`, with milliseconds only when there are some."""
+    precision = "milliseconds" if time_ms % SECOND else "seconds"
+    return to_datetime(time_ms).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def format_duration(duration_ms: int) -> str:
+    """`1h30m`, as a scenario would write it."""
+    text = ""
+    for unit, size in UNITS.items():
+        count, duration_ms = divmod(duration_ms, size)
+        if count:
+            text += f"{count}{unit}"
+    return text or "0s"

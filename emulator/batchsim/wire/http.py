@@ -1,0 +1,38 @@
+"""HTTP as the clouds see it, whichever transport carried it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+MAX_BODY_BYTES = 8 * 1024 * 1024
+
+
+class Headers(Protocol):
+    """Looked up by lower-case name."""
+
+    def get(self, name: str, default: Any = ..., /) -> Any: ...
+
+    def items(self) -> Any: ...
+
+
+@dataclass(slots=True)
+class Request:
+    method: str
+    path: str
+    """Percent-decoded."""
+    query: str
+    headers: Headers
+    body: bytes
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+    delay_ms: int = 0
+    """The transport waits this long before it answers."""
+    dropped: bool = False
+    """The transport breaks the connection instead of answering."""
+    deferred: "Callable[[], Response] | None" = None
+    """Slow work that makes the real answer. The transport calls it where it holds up no other request."""

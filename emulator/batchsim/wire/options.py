@@ -1,0 +1,18 @@
+"""What only the person who starts the emulator may choose. No request or scenario file can set these."""
+
+from typing import NamedTuple
+
+
+class Options(NamedTuple):
+    aws_fallback: str | None = None
+    """Where AWS calls that batchsim does not serve are sent."""
+    webhook: str | None = None
+    """Where every cloud's events are posted."""
+    event_bus: str | None = None
+    """An EventBridge bus, at the `aws_fallback`, that gets AWS's events."""
+    exec: str | None = None
+    """`process` or `container`: how jobs' commands really run."""
+    exec_limit: int = 8
+    """How many pieces of real work run at once."""
+    token: str | None = None
+    """What every request must carry. The engine makes one up if commands run and none is given."""

@@ -1,0 +1,1 @@
+"""The JSON Schemas, installed as the package `batchsim_schemas`."""

@@ -1,0 +1,50 @@
+import os
+
+import pytest
+
+from batchsim.server.controls import Controls
+from batchsim.server.engine import Engine
+from batchsim.server.listeners import Listeners
+from tests.support import aws_client
+
+# No SDK under test may find real credentials or look for a metadata service.
+for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "CLOUDSDK_", "OCI_"))]:
+    del os.environ[name]
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "NO_GCE_CHECK": "true",
+}
+
+
+@pytest.fixture(scope="session")
+def _served():
+    engine = Engine()
+    listeners = Listeners(engine)
+    yield engine, listeners
+    listeners.close()
+    engine.close()
+
+
+@pytest.fixture
+def engine(_served):
+    """The engine behind `server`, freshly reset."""
+    _served[0].reset()
+    return _served[0]
+
+
+@pytest.fixture
+def server(_served, engine):
+    """A server on loopback, which clients reach as they would from another process."""
+    return _served[1]
+
+
+@pytest.fixture
+def control(engine):
+    return Controls(engine)
+
+
+@pytest.fixture
+def batch(server):
+    return aws_client("batch", server.url)

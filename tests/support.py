@@ -1,0 +1,53 @@
+"""Plain helpers for tests."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from batchsim.scenario.model import Scenario
+
+ROOT = Path(__file__).parent.parent
+TOOLS = ROOT / ".tools"
+QUICKSTART = yaml.safe_load((ROOT / "examples" / "quickstart.yaml").read_text())
+"""The spot queue `default` and the definition `hello`."""
+
+
+@cache
+def aws_client(service, url, region="us-east-1", key="testing", attempts=1):
+    import boto3
+    from botocore.config import Config
+
+    credentials = {"aws_access_key_id": key, "aws_secret_access_key": "testing"}
+    config = Config(retries={"total_max_attempts": attempts})
+    return boto3.client(service, endpoint_url=url, region_name=region, config=config, **credentials)
+
+
+def load(engine, *parts, **keys):
+    """Loads a scenario made of dicts and keywords, such as `load(engine, QUICKSTART, clock="manual")`."""
+    engine.load(Scenario({key: value for part in (*parts, keys) for key, value in part.items()}))
+
+
+def submit(batch, name="job", **request):
+    return batch.submit_job(jobName=name, **{"jobQueue": "default", "jobDefinition": "hello", **request})["jobId"]
+
+
+def describe(batch, job_id):
+    return batch.describe_jobs(jobs=[job_id])["jobs"][0]
+
+
+@contextmanager
+def serving(*arguments, env=None):
+    """Runs `batchsim serve` on free ports in a process of its own, and gives its URL."""
+    command = [sys.executable, "-m", "batchsim", "serve", "--port", "0", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | (env or {})) as process:
+        try:
+            yield re.search(r"http://[\d.]+:\d+", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+            process.communicate()
