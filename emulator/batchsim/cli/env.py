@@ -14,4 +14,4 @@ def env(url: str) -> None:
     from batchsim.testing.variables import client_variables
 
     for name, value in client_variables(url).items():
-        click.echo(f"export {name}={shlex.quote(value)}")
+        click.echo(f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}")

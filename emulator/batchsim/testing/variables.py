@@ -1,19 +1,107 @@
-"""The environment variables that point the vendors' tools at an emulator."""
+"""The environment variables that point the vendors' tools at an emulator, whatever the user has set."""
+
+import os
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from batchsim.testing import profiles
+
+Changes = dict[str, str | None]
+"""None removes a variable."""
+
+DUMMY = "batchsim"
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+
+_AWS_SERVICES = ("BATCH", "CLOUDWATCH_LOGS", "STS", "ECS", "EC2")
+_OCI_CLIENTS = ("ScheduledJob", "WorkRequest", "ManagedInstance", "ManagedInstanceGroup")
+
+# Google's libraries have no endpoint variable. A key file that is missing stops them, and its name says why.
+_NO_GOOGLE_KEY = "/batchsim/google-libraries-need-the-command-batchsim-run"
+
+# Whatever carries real credentials, or leads to another endpoint.
+_REMOVED = re.compile(
+    r"""
+    AWS_(DEFAULT_)?PROFILE | AWS_(SESSION|SECURITY|BEARER)_TOKEN\w* | AWS_(ACCESS|SECRET)_KEY | AWS_ACCOUNT_ID
+    | AWS_(CREDENTIAL|CONTAINER|ROLE|WEB_IDENTITY)_\w+ | AWS_USE_(FIPS|DUALSTACK)_ENDPOINT | (TF_)?AWS_STS_ENDPOINT
+    | CLOUDSDK_(AUTH|PROXY|CONTEXT_AWARE)_\w+ | CLOUDSDK_CORE_(ACCOUNT|UNIVERSE_DOMAIN)
+    | GOOGLE_(CREDENTIALS|OAUTH_ACCESS_TOKEN|CLOUD_KEYFILE_JSON|CLOUD_UNIVERSE_DOMAIN|API_USE_\w+)
+    | OCI_CLI_(AUTH|PROFILE|USER|FINGERPRINT|PASSPHRASE|KEY_\w+|\w+_TOKEN_FILE) | OCI_RESOURCE_PRINCIPAL_\w+
+    | BATCHSIM_TOKEN
+    """,
+    re.VERBOSE | re.ASCII,
+)
 
 
-def client_variables(url: str) -> dict[str, str]:
+def client_variables(
+    url: str, token: str | None = None, environ: Mapping[str, str] = os.environ, all_of_aws: bool = True
+) -> Changes:
+    """What to change in `environ`. The user's region and project stay; their credentials go.
+
+    Without `all_of_aws`, only the services that batchsim serves are redirected, which leaves the rest to moto.
+    """
+    removed: Changes = dict.fromkeys(filter(_REMOVED.fullmatch, environ))
     return {
+        **removed,
         "BATCHSIM_URL": url,
-        "AWS_ENDPOINT_URL": url,
-        "AWS_ACCESS_KEY_ID": "batchsim",
-        "AWS_SECRET_ACCESS_KEY": "batchsim",
-        "AWS_DEFAULT_REGION": "us-east-1",
+        **({"BATCHSIM_TOKEN": token} if token else {}),
+        **({"AWS_ENDPOINT_URL": url} if all_of_aws else {}),
+        **_aws(url, token, environ),
+        **_google(url, token, environ),
+        **_oci(url),
+        **_no_proxy(url, environ),
+    }
+
+
+def changed(environ: Mapping[str, str], changes: Changes) -> dict[str, str]:
+    return {name: value for name, value in {**environ, **changes}.items() if value is not None}
+
+
+def _aws(url: str, token: str | None, environ: Mapping[str, str]) -> Changes:
+    region = profiles.aws_region(environ)
+    key_id = environ.get("AWS_ACCESS_KEY_ID", "")
+    return {
+        # Each service's own variable beats both the global one and the config file.
+        **{f"AWS_ENDPOINT_URL_{service}": url for service in _AWS_SERVICES},
+        "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
+        "AWS_ACCESS_KEY_ID": key_id if re.fullmatch("[0-9]{12}", key_id) else DUMMY,  # Twelve digits pick the account.
+        "AWS_SECRET_ACCESS_KEY": DUMMY,
+        **({"AWS_SESSION_TOKEN": token} if token else {}),
+        "AWS_REGION": environ.get("AWS_REGION") or region,
+        "AWS_DEFAULT_REGION": region,
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+def _google(url: str, token: str | None, environ: Mapping[str, str]) -> Changes:
+    project = profiles.google_project(environ)
+    location = profiles.gcloud_property(environ, "batch", "location")
+    return {
+        "CLOUDSDK_ACTIVE_CONFIG_NAME": "NONE",  # gcloud's name for a configuration without properties.
         "CLOUDSDK_API_ENDPOINT_OVERRIDES_BATCH": f"{url}/",
         "CLOUDSDK_API_ENDPOINT_OVERRIDES_LOGGING": f"{url}/",
-        "CLOUDSDK_AUTH_DISABLE_CREDENTIALS": "true",
-        "CLOUDSDK_CORE_PROJECT": "batchsim",
+        "CLOUDSDK_AUTH_ACCESS_TOKEN": token or DUMMY,
+        "CLOUDSDK_CORE_PROJECT": environ.get("CLOUDSDK_CORE_PROJECT") or project,
+        **({"CLOUDSDK_BATCH_LOCATION": location} if location else {}),
         "CLOUDSDK_CORE_CHECK_GCE_METADATA": "false",
         "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING": "true",
         "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK": "true",
+        "GOOGLE_APPLICATION_CREDENTIALS": _NO_GOOGLE_KEY,
+        "GOOGLE_CLOUD_PROJECT": project,
+        "NO_GCE_CHECK": "true",
+        "METADATA_SERVER_DETECTION": "none",
     }
+
+
+def _oci(url: str) -> Changes:
+    overrides = ";".join(f"oci_os_management_hub.{client}Client={url}" for client in _OCI_CLIENTS)
+    return {"OCI_CLI_ENDPOINT": url, "TF_VAR_CLIENT_HOST_OVERRIDES": overrides}
+
+
+def _no_proxy(url: str, environ: Mapping[str, str]) -> Changes:
+    """Keeps calls to the emulator away from the user's own proxy."""
+    listed = environ.get("no_proxy") or environ.get("NO_PROXY") or ""
+    hosts = dict.fromkeys(filter(None, [*listed.split(","), urlsplit(url).hostname]))
+    return dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if listed == "*" else ",".join(hosts))

@@ -1,0 +1,71 @@
+"""Reads the user's regions and project from where each vendor's tools keep them. Credentials are left behind."""
+
+import configparser
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+Sections = dict[str, dict[str, str]]
+
+_DEFAULT_AWS_REGION = "us-east-1"
+_DEFAULT_GOOGLE_PROJECT = "batchsim"
+
+
+def aws_profiles(environ: Mapping[str, str]) -> dict[str, str | None]:
+    """Each profile's name and region."""
+    config = _sections(_path(environ, "AWS_CONFIG_FILE", ".aws/config"))
+    sections = {name.removeprefix("profile "): config[name] for name in config if name.startswith("profile ")}
+    sections |= {"default": config["default"]} if "default" in config else {}
+    for name, section in _sections(_path(environ, "AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials")).items():
+        sections[name] = sections.get(name, {}) | section
+    return {name: section.get("region") for name, section in sections.items()}
+
+
+def aws_region(environ: Mapping[str, str]) -> str:
+    profile = environ.get("AWS_DEFAULT_PROFILE") or environ.get("AWS_PROFILE") or "default"
+    chosen = environ.get("AWS_DEFAULT_REGION") or environ.get("AWS_REGION") or aws_profiles(environ).get(profile)
+    return chosen or _DEFAULT_AWS_REGION
+
+
+def google_project(environ: Mapping[str, str]) -> str:
+    chosen = environ.get("GOOGLE_CLOUD_PROJECT") or environ.get("GCLOUD_PROJECT")
+    return chosen or gcloud_property(environ, "core", "project") or _DEFAULT_GOOGLE_PROJECT
+
+
+def gcloud_property(environ: Mapping[str, str], section: str, key: str) -> str | None:
+    if value := environ.get(f"CLOUDSDK_{section}_{key}".upper()):
+        return value
+    home = _path(environ, "CLOUDSDK_CONFIG", ".config/gcloud")
+    active = environ.get("CLOUDSDK_ACTIVE_CONFIG_NAME") or _text(home / "active_config").strip() or "default"
+    return _sections(home / "configurations" / f"config_{active}").get(section, {}).get(key)
+
+
+def oci_profiles(environ: Mapping[str, str]) -> Sections:
+    """Each profile's region and tenancy. DEFAULT has those of the profile in use."""
+    sections = _sections(_path(environ, "OCI_CLI_CONFIG_FILE", ".oci/config"))
+    sections["DEFAULT"] = sections.get("DEFAULT", {}) | sections.get(environ.get("OCI_CLI_PROFILE", ""), {})
+    kept = ("region", "tenancy")
+    sections["DEFAULT"] |= {key: value for key in kept if (value := environ.get(f"OCI_CLI_{key.upper()}"))}
+    return {name: {key: section[key] for key in kept if key in section} for name, section in sections.items()}
+
+
+def _path(environ: Mapping[str, str], variable: str, under_home: str) -> Path:
+    return Path(os.path.expanduser(environ.get(variable) or f"{environ.get('HOME', '~')}/{under_home}"))  # noqa: PTH111
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _sections(path: Path) -> Sections:
+    """A file that is missing or broken has nothing to keep."""
+    if text := _text(path):
+        parser = configparser.RawConfigParser(strict=False)
+        with suppress(configparser.Error):
+            parser.read_string(text)
+            return {name: dict(section) for name, section in parser.items()}
+    return {}
