@@ -12,20 +12,25 @@ _DEFAULT_AWS_REGION = "us-east-1"
 _DEFAULT_GOOGLE_PROJECT = "batchsim"
 
 
-def aws_profiles(environ: Mapping[str, str]) -> dict[str, str | None]:
-    """Each profile's name and region."""
+def aws_profiles(environ: Mapping[str, str]) -> Sections:
+    """Each profile's settings that change how a client behaves, but not who it is or where it calls.
+
+    `default` has those of the profile in use.
+    """
     config = _sections(_path(environ, "AWS_CONFIG_FILE", ".aws/config"))
     sections = {name.removeprefix("profile "): config[name] for name in config if name.startswith("profile ")}
     sections |= {"default": config["default"]} if "default" in config else {}
     for name, section in _sections(_path(environ, "AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials")).items():
         sections[name] = sections.get(name, {}) | section
-    return {name: section.get("region") for name, section in sections.items()}
+    sections.pop("DEFAULT", None)
+    in_use = environ.get("AWS_DEFAULT_PROFILE") or environ.get("AWS_PROFILE") or "default"
+    sections["default"] = sections.get(in_use, {})
+    return _only(("region", "output", "retry_mode", "max_attempts"), sections)
 
 
 def aws_region(environ: Mapping[str, str]) -> str:
-    profile = environ.get("AWS_DEFAULT_PROFILE") or environ.get("AWS_PROFILE") or "default"
-    chosen = environ.get("AWS_DEFAULT_REGION") or environ.get("AWS_REGION") or aws_profiles(environ).get(profile)
-    return chosen or _DEFAULT_AWS_REGION
+    chosen = environ.get("AWS_DEFAULT_REGION") or environ.get("AWS_REGION")
+    return chosen or aws_profiles(environ)["default"].get("region") or _DEFAULT_AWS_REGION
 
 
 def google_project(environ: Mapping[str, str]) -> str:
@@ -47,7 +52,11 @@ def oci_profiles(environ: Mapping[str, str]) -> Sections:
     sections["DEFAULT"] = sections.get("DEFAULT", {}) | sections.get(environ.get("OCI_CLI_PROFILE", ""), {})
     kept = ("region", "tenancy")
     sections["DEFAULT"] |= {key: value for key in kept if (value := environ.get(f"OCI_CLI_{key.upper()}"))}
-    return {name: {key: section[key] for key in kept if key in section} for name, section in sections.items()}
+    return _only(kept, sections)
+
+
+def _only(keys: tuple[str, ...], sections: Sections) -> Sections:
+    return {name: {key: section[key] for key in keys if key in section} for name, section in sections.items()}
 
 
 def _path(environ: Mapping[str, str], variable: str, under_home: str) -> Path:

@@ -11,7 +11,6 @@ Changes = dict[str, str | None]
 """None removes a variable."""
 
 DUMMY = "batchsim"
-LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 _AWS_SERVICES = ("BATCH", "CLOUDWATCH_LOGS", "STS", "ECS", "EC2")
 _OCI_CLIENTS = ("ScheduledJob", "WorkRequest", "ManagedInstance", "ManagedInstanceGroup")
@@ -57,14 +56,19 @@ def changed(environ: Mapping[str, str], changes: Changes) -> dict[str, str]:
     return {name: value for name, value in {**environ, **changes}.items() if value is not None}
 
 
+def aws_key_id(environ: Mapping[str, str]) -> str:
+    """Twelve digits are no real key: they pick the emulated account."""
+    key_id = environ.get("AWS_ACCESS_KEY_ID", "")
+    return key_id if re.fullmatch("[0-9]{12}", key_id) else DUMMY
+
+
 def _aws(url: str, token: str | None, environ: Mapping[str, str]) -> Changes:
     region = profiles.aws_region(environ)
-    key_id = environ.get("AWS_ACCESS_KEY_ID", "")
     return {
         # Each service's own variable beats both the global one and the config file.
         **{f"AWS_ENDPOINT_URL_{service}": url for service in _AWS_SERVICES},
         "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
-        "AWS_ACCESS_KEY_ID": key_id if re.fullmatch("[0-9]{12}", key_id) else DUMMY,  # Twelve digits pick the account.
+        "AWS_ACCESS_KEY_ID": aws_key_id(environ),
         "AWS_SECRET_ACCESS_KEY": DUMMY,
         **({"AWS_SESSION_TOKEN": token} if token else {}),
         "AWS_REGION": environ.get("AWS_REGION") or region,

@@ -1,0 +1,88 @@
+"""Throwaway credential files, for clients that will not start without any. No cloud knows the key in them."""
+
+import configparser
+import io
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from batchsim.testing import profiles
+from batchsim.testing.variables import DUMMY, Changes, aws_key_id
+
+_OCI_DEFAULTS = {"region": "us-ashburn-1", "tenancy": "ocid1.tenancy.oc1..batchsim"}
+
+
+def credential_variables(folder: Path, token: str | None = None, environ: Mapping[str, str] = os.environ) -> Changes:
+    """Writes AWS and OCI config files that have the user's profiles, with their regions and dummy credentials.
+
+    Lay the result over `client_variables`.
+    """
+    oci_config = _oci_config(folder, token, environ)
+    return {
+        "AWS_CONFIG_FILE": _aws_config(folder, token, environ),
+        "OCI_CLI_CONFIG_FILE": oci_config,
+        "OCI_CONFIG_FILE": oci_config,
+    }
+
+
+def google_key(folder: Path, token_uri: str, token: str | None, project: str) -> str:
+    """Writes a service account's key file. Clients name the key's id in what they sign, so the id is the token."""
+    key = {
+        "type": "service_account",
+        "project_id": project,
+        "private_key_id": token or DUMMY,
+        "private_key": _private_key(),
+        "client_email": f"{DUMMY}@{project}.iam.gserviceaccount.com",
+        "client_id": "0",
+        "token_uri": token_uri,
+    }
+    return write_private(folder / "google-key.json", json.dumps(key).encode())
+
+
+def write_private(path: Path, content: bytes) -> str:
+    """Only the user can read the file, and a client that is reading an earlier one never sees half of it."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
+    return str(Path(file.name).replace(path))
+
+
+def _aws_config(folder: Path, token: str | None, environ: Mapping[str, str]) -> str:
+    keys = {"aws_access_key_id": aws_key_id(environ), "aws_secret_access_key": DUMMY}
+    keys |= {"aws_session_token": token} if token else {}
+    sections = {
+        name if name == "default" else f"profile {name}": keys | settings
+        for name, settings in profiles.aws_profiles(environ).items()
+    }
+    return _write_ini(folder / "aws-config", sections)
+
+
+def _oci_config(folder: Path, token: str | None, environ: Mapping[str, str]) -> str:
+    sections = profiles.oci_profiles(environ)
+    sections["DEFAULT"] = {
+        **_OCI_DEFAULTS,
+        **sections["DEFAULT"],
+        "user": f"ocid1.user.oc1..{token or DUMMY}",
+        "fingerprint": ":".join(["00"] * 16),
+        # The oci command warns about a key that lacks this last line.
+        "key_file": write_private(folder / "oci-key.pem", f"{_private_key()}OCI_API_KEY".encode()),
+    }
+    return _write_ini(folder / "oci-config", sections)
+
+
+def _write_ini(path: Path, sections: profiles.Sections) -> str:
+    parser, text = configparser.RawConfigParser(), io.StringIO()
+    parser.read_dict(sections)
+    parser.write(text)
+    return write_private(path, text.getvalue().encode())
+
+
+@cache
+def _private_key() -> str:
+    from cryptography.hazmat.primitives.asymmetric import rsa
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
