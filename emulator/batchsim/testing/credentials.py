@@ -21,11 +21,7 @@ def credential_variables(folder: Path, token: str | None = None, environ: Mappin
     Lay the result over `client_variables`.
     """
     oci_config = _oci_config(folder, token, environ)
-    return {
-        "AWS_CONFIG_FILE": _aws_config(folder, token, environ),
-        "OCI_CLI_CONFIG_FILE": oci_config,
-        "OCI_CONFIG_FILE": oci_config,
-    }
+    return {**_aws(folder, token, environ), "OCI_CLI_CONFIG_FILE": oci_config, "OCI_CONFIG_FILE": oci_config}
 
 
 def google_key(folder: Path, token_uri: str, token: str | None, project: str) -> str:
@@ -49,14 +45,19 @@ def write_private(path: Path, content: bytes) -> str:
     return str(Path(file.name).replace(path))
 
 
-def _aws_config(folder: Path, token: str | None, environ: Mapping[str, str]) -> str:
-    keys = {"aws_access_key_id": aws_key_id(environ), "aws_secret_access_key": DUMMY}
-    keys |= {"aws_session_token": token} if token else {}
+def _aws(folder: Path, token: str | None, environ: Mapping[str, str]) -> Changes:
+    usual = {"region": profiles.aws_region(environ), "aws_access_key_id": aws_key_id(environ)}
+    usual |= {"aws_secret_access_key": DUMMY} | ({"aws_session_token": token} if token else {})
     sections = {
-        name if name == "default" else f"profile {name}": keys | settings
+        name if name == "default" else f"profile {name}": usual | settings
         for name, settings in profiles.aws_profiles(environ).items()
     }
-    return _write_ini(folder / "aws-config", sections)
+    changes: Changes = {"AWS_CONFIG_FILE": _write_ini(folder / "aws-config", sections)}
+    if len({section["region"] for section in sections.values()}) > 1:
+        # A region variable would beat each profile's own, so only the user's stay.
+        changes |= {name: environ.get(name) for name in ("AWS_REGION", "AWS_DEFAULT_REGION")}
+        changes["AWS_DEFAULT_REGION"] = changes["AWS_DEFAULT_REGION"] or changes["AWS_REGION"]
+    return changes
 
 
 def _oci_config(folder: Path, token: str | None, environ: Mapping[str, str]) -> str:
