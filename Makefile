@@ -52,3 +52,4 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	touch $@ $(VENV)/.installed
 
 -include docker/image.mk
+-include tests/package/package.mk

@@ -47,4 +47,6 @@ _ENGINE_OPTIONS: list[Callable[[Any], Any]] = [
     option("--aws-fallback", metavar="URL", help="Send AWS calls that batchsim does not serve here."),
     option("--webhook", metavar="URL", help="Post every event here, in order."),
     option("--event-bus", metavar="NAME", help="Put AWS events on this EventBridge bus, at the fallback."),
+    option("--exec", type=click.Choice(["process", "container"]), help="Really run jobs' commands. Needs a token."),
+    option("--exec-limit", type=int, default=8, show_default=True, help="How many commands run at once."),
 ]

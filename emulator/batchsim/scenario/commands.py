@@ -37,6 +37,8 @@ class Program(NamedTuple):
     image: str | None = None
     script: str | None = None
     """The text of a script to run in place of `argv`, under `/bin/sh` unless it starts with a shebang."""
+    entrypoint: bool = False
+    """Whether the first word of `argv` replaces the image's entrypoint."""
 
 
 class _NotTrivial(Exception):

@@ -8,9 +8,11 @@ from batchsim.scenario.commands import Program, read_program
 from batchsim.scenario.errors import ScenarioError
 from batchsim.scenario.matching import Match, MatchList
 from batchsim.scenario.values import duration_ms
+from batchsim.sim.attempt import Attempt
 from batchsim.sim.job import Job
-from batchsim.sim.outcome import Outcome, Work
+from batchsim.sim.outcome import Outcome, Stop, Work
 from batchsim.sim.simulation import Simulation
+from batchsim.sim.times import SECOND
 
 Function = Callable[..., Any]
 Runner = Callable[[Program, Function | None], Work | None]
@@ -81,19 +83,18 @@ class Rules:
 
     def outcome(self, entry: Entry | None, program: Program | None) -> Outcome:
         """What the program would do, overridden by what the entry sets."""
-        outcome = read_program(program) if program else Outcome()
-        if entry:
-            outcome = outcome._replace(source=entry.source, **entry.settings)
-        if self._runner and program and (entry is None or entry.function or not _scripted(entry)):
-            work = self._runner(program, entry.function if entry else None)
-            if work:
-                outcome = outcome._replace(work=work, source=entry.source if entry else "its real run")
-        return outcome
+        work = self._runner(program, entry.function if entry else None) if program and self._runner else None
+        if work:
+            if entry and "exit_code" in entry.settings:
+                work = partial(_with_exit_code, work, entry.settings["exit_code"])
+            outcome = Outcome(SECOND, source="its real run", work=work)
+        else:
+            outcome = read_program(program) if program else Outcome()
+        return outcome._replace(source=entry.source, **entry.settings) if entry else outcome
 
 
-def _scripted(entry: Entry) -> bool:
-    """Whether the rule says how the attempt ends, which leaves nothing for a real run to decide."""
-    return not entry.settings.keys().isdisjoint(("duration_ms", "exit_code", "failure"))
+def _with_exit_code(work: Work, exit_code: int, attempt: Attempt, on_exit: Callable[[int], None]) -> Stop:
+    return work(attempt, lambda _: on_exit(exit_code))
 
 
 def _field(job: Job, field: str) -> object:

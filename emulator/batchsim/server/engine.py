@@ -1,20 +1,33 @@
 """The one lock around the simulation, and the one place where wall time meets it."""
 
+import atexit
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
 
+from batchsim.scenario.commands import Program
 from batchsim.scenario.model import Scenario
+from batchsim.scenario.rules import Function
 from batchsim.scenario.values import clock_mode
+from batchsim.server import startup
 from batchsim.server.world import World
+from batchsim.sim.attempt import Attempt
 from batchsim.sim.journal import Transition
+from batchsim.sim.outcome import Stop, Work
 from batchsim.sim.pacing import ASSERTING_REPEATS
-from batchsim.sim.times import SECOND, format_duration
+from batchsim.sim.times import FOREVER, SECOND, format_duration
 from batchsim.wire.calls import Answer, ApiError, Call, Cloud, Result
 from batchsim.wire.http import Request, Response
 from batchsim.wire.options import Options
 
+if TYPE_CHECKING:
+    from batchsim.runners.workshop import Workshop
+    from batchsim.server.delivery import Outbox
+
 _TICK_SECONDS = 0.02
+_LAST_EVENTS_SECONDS = 0.5
 _OTHER_CLOUDS = ("/v1/projects/", "/v1alpha/", "/v2/", "/20220901/")
 
 
@@ -32,35 +45,48 @@ class Engine:
         options: Options | None = None,
     ) -> None:
         self.lock = threading.RLock()
-        self.options = options or Options()
+        self.options = startup.checked(options or Options())
         self.listeners: list[Callable[[Transition], None]] = []
         """Told of every transition, under the lock, across resets."""
+        self.failures: list[BaseException] = []
+        """What jobs' Python functions have raised."""
         self.url: str | None = None
         self.grpc_port: int | None = None
         """Where it is served, once it is."""
         self.sleeps_are_skipped = False
         """When a client's sleeps move time, its repeated reads need not."""
+        self.outboxes: list[Outbox] = []
         self._startup = (scenario or Scenario()).overridden(seed, None if clock is None else clock_mode(clock, "clock"))
+        self._run_command = startup.command_runner(self.options, lambda: self.url)
+        self._workshop: Workshop | None = None
+        self._changed = threading.Condition(self.lock)
+        self._targets_ms: list[int] = []
         self._closed = threading.Event()
         self._ticker: threading.Thread | None = None
         self._ticked = time.perf_counter()
         self.reset()
+        if self.options.webhook or self.options.event_bus:
+            from batchsim.server.delivery import outboxes
+
+            self.outboxes = outboxes(self.options)
+            self.listeners += self.outboxes
 
     def reset(self) -> None:
         with self.lock:
-            world = World(_wall_ms(), self.options, None)
+            world = World(_wall_ms(), self.options, self._work_for)
             world.sim.journal.transitions.listeners = self.listeners
             world.load(self._startup)
             self.world = world
             self.skip_sleeps(self.sleeps_are_skipped)
-            self._start_ticking()
+            self._restart_pace()
+            self._close_workshop()
 
     def load(self, scenario: Scenario) -> None:
         with self.lock:
             self.keep_pace()
             self.world.load(scenario)
             self._note("scenario", "loaded")
-            self._start_ticking()
+            self._restart_pace()
 
     def skip_sleeps(self, skipped: bool) -> None:
         with self.lock:
@@ -68,7 +94,12 @@ class Engine:
             self.world.sim.pacer.repeats_needed = ASSERTING_REPEATS if skipped else 1
 
     def close(self) -> None:
-        self._closed.set()
+        """Stops real work, and gives the last events a moment to arrive."""
+        with self.lock:
+            self._closed.set()
+            self._close_workshop()
+        for outbox in self.outboxes:
+            outbox.close(_LAST_EVENTS_SECONDS)
 
     def handle(self, request: Request) -> Response:
         name = cloud_of(request)
@@ -88,53 +119,70 @@ class Engine:
     def perform(self, cloud: str, route: Callable[[Cloud], Call[Result]]) -> Answer[Result]:
         with self.lock:
             world = self.world
+            sim = world.sim
             if world.mode.rate:
                 self.keep_pace()
-            elif world.follows_wall and not world.sim.unfinished and world.mode.name == "auto":
-                self._catch_up()
+            elif not sim.unfinished and world.follows_wall and world.mode.name == "auto":
+                # Clients filter by their own clocks, so an idle server must not fall behind the wall.
+                wall_ms = _wall_ms()
+                if wall_ms > sim.clock.now_ms:
+                    sim.advance_to(wall_ms)
             return world.perform(cloud, route)
 
-    def advance(self, by_ms: int, cause: str = "advance") -> None:
+    def advance(self, by_ms: int, cause: str = "advance", expire: bool = True) -> None:
+        """Waits for real work on the way. Without `expire`, finished jobs outlive their retention for now."""
         with self.lock:
             self.keep_pace()
             sim = self.world.sim
-            sim.advance_to(sim.clock.now_ms + by_ms)
-            self._moved(by_ms, cause)
+            target_ms = sim.clock.now_ms + by_ms
+            self._move(partial(sim.advance_to if expire else sim.clock.run_to, target_ms), target_ms, cause)
 
     def settle(self) -> None:
         with self.lock:
             self.keep_pace()
-            sim = self.world.sim
-            began_ms = sim.clock.now_ms
-            sim.settle()
-            self._moved(sim.clock.now_ms - began_ms, "settle")
+            self._move(self.world.sim.settle, FOREVER, "settle")
 
     def keep_pace(self) -> None:
-        """In a mode such as `60x`, lets the real time since the last call pass in the simulation."""
-        rate, sim, now = self.world.mode.rate, self.world.sim, time.perf_counter()
-        if not rate:
+        """Lets real time pass in the simulation: in a mode such as `60x`, and beside real work."""
+        mode, sim, now = self.world.mode, self.world.sim, time.perf_counter()
+        if self._workshop:
+            self._workshop.tick(time_will_pass=bool(sim.clock.holds) and now - self._ticked >= 1)
+        if sim.clock.holds:
+            # In whole seconds, so that quick work takes no virtual time and replays exactly.
+            if seconds := int(now - self._ticked):
+                self._ticked += seconds
+                ceiling_ms = min(self._targets_ms, default=sim.clock.now_ms if mode.name == "manual" else FOREVER)
+                sim.clock.run_to(min(ceiling_ms, sim.clock.now_ms + seconds * SECOND), through_holds=True)
+                self._changed.notify_all()
+        elif not mode.rate:
             self._ticked = now
-        elif elapsed_ms := int((now - self._ticked) * rate * SECOND):
-            self._ticked += elapsed_ms / rate / SECOND
+        elif elapsed_ms := int((now - self._ticked) * mode.rate * SECOND):
+            self._ticked += elapsed_ms / mode.rate / SECOND
             sim.advance_to(sim.clock.now_ms + elapsed_ms)
 
-    def _catch_up(self) -> None:
-        """Clients filter by their own clocks, so an idle server must not fall behind the wall."""
-        sim, wall_ms = self.world.sim, _wall_ms()
-        if wall_ms > sim.clock.now_ms:
-            sim.advance_to(wall_ms)
-
-    def _moved(self, by_ms: int, cause: str) -> None:
-        self.world.sim.pacer.repeats_needed = ASSERTING_REPEATS
-        self._note("clock", f"moved {format_duration(by_ms)} by {cause}")
+    def _move(self, move: Callable[[], None], target_ms: int, cause: str) -> None:
+        world, clock = self.world, self.world.sim.clock
+        began_ms = clock.now_ms
+        self._targets_ms.append(target_ms)
+        try:
+            move()
+            while clock.holds and clock.now_ms < target_ms and not self._closed.is_set():
+                self._changed.wait()
+                if self.world is not world:
+                    return
+                move()
+        finally:
+            self._targets_ms.remove(target_ms)
+        world.sim.pacer.repeats_needed = ASSERTING_REPEATS
+        self._note("clock", f"moved {format_duration(clock.now_ms - began_ms)} by {cause}")
 
     def _note(self, kind: str, text: str) -> None:
         sim = self.world.sim
         sim.journal.note(sim.clock.now_ms, kind, text)
 
-    def _start_ticking(self) -> None:
+    def _restart_pace(self) -> None:
         self._ticked = time.perf_counter()
-        if self.world.mode.rate and self._ticker is None:
+        if (self.world.mode.rate or self._workshop) and self._ticker is None:
             self._ticker = threading.Thread(target=self._tick, name="batchsim-clock", daemon=True)
             self._ticker.start()
 
@@ -142,6 +190,36 @@ class Engine:
         while not self._closed.wait(_TICK_SECONDS):
             with self.lock:
                 self.keep_pace()
+
+    def _work_for(self, program: Program, function: Function | None) -> Work | None:
+        return partial(self._begin_work, program, function) if function or self._run_command else None
+
+    def _begin_work(
+        self, program: Program, function: Function | None, attempt: Attempt, on_exit: Callable[[int], None]
+    ) -> Stop:
+        from batchsim.runners.function import run_function
+        from batchsim.runners.workshop import Workshop
+
+        run = partial(run_function, function, self.failures) if function else self._run_command
+        if run is None or self._closed.is_set():
+            return lambda: None
+        if self._workshop is None:
+            self._workshop = Workshop(self._changed, self.options.exec_limit, self._work_ended)
+            atexit.register(self.close)
+        if not self.world.sim.clock.holds:
+            self._restart_pace()
+        return self._workshop.begin(run, program, attempt, on_exit)
+
+    def _work_ended(self) -> None:
+        if self.world.mode.name == "instant":
+            self.world.sim.settle()
+
+    def _close_workshop(self) -> None:
+        workshop, self._workshop = self._workshop, None
+        self._changed.notify_all()
+        if workshop:
+            atexit.unregister(self.close)
+            workshop.close()
 
 
 def cloud_of(request: Request) -> str:

@@ -11,7 +11,12 @@ from batchsim.wire.http import MAX_BODY_BYTES, Request, Response
 
 LOOPBACK = re.compile(r"((?:[a-z0-9.-]+\.)?localhost|127(?:\.[0-9]{1,3}){3}|\[::1\]|::1)(:[0-9]+)?", re.IGNORECASE)
 # Clients that come through the TLS proxy still name the real service, and no web page can serve itself from there.
-_PROXIED = re.compile(r"((batch|logging)\.googleapis\.com|osmh\.[a-z0-9-]+\.oci\.oraclecloud\.com)(:443)?")
+PROXIED = re.compile(
+    r"((batch|logging)\.googleapis\.com|osmh\.[a-z0-9-]+\.oci\.oraclecloud\.com"
+    r"|(batch|logs|sts|ecs|ec2)(\.[a-z]{2}(-[a-z]+)+-[0-9]+)?\.amazonaws\.com)(:443)?"
+)
+# The dashboard's page holds no data; it asks for the token itself.
+_OPEN_PATHS = (f"{PREFIX}/health", f"{PREFIX}/", PREFIX)
 
 
 class Gateway:
@@ -38,13 +43,13 @@ class Gateway:
         headers = request.headers
         host, origin = headers.get("host", "localhost"), headers.get("origin")
         # A foreign name for a loopback address is how a web page gets around the browser's same-origin rule.
-        if self._loopback and not (LOOPBACK.fullmatch(host) or _PROXIED.fullmatch(host)):
+        if self._loopback and not (LOOPBACK.fullmatch(host) or PROXIED.fullmatch(host)):
             return 403, "batchsim listens on loopback, and refuses a Host header that names anything else."
         # A browser sends no Origin for an image or a link, but reading a job can move the clock.
         foreign_page = not is_control and headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if foreign_page or (origin is not None and origin.partition("://")[2] != host):
             return 403, "batchsim refuses requests from other web pages."
-        if not access.admitted(self.engine.options.token, headers) and request.path != f"{PREFIX}/health":
+        if not access.admitted(self.engine.options.token, headers) and request.path not in _OPEN_PATHS:
             return 403, access.REFUSAL
         if len(request.body) > MAX_BODY_BYTES:
             return 413, f"batchsim takes request bodies of at most {MAX_BODY_BYTES // 2**20} MiB."

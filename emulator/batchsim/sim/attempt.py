@@ -69,14 +69,13 @@ class Attempt:
 
     def execute(self, outcome: Outcome, on_exit: Callable[[int], None]) -> None:
         """Runs one program inside the attempt. Most attempts are a single `execute(self.outcome, self.exit)`."""
+        now_ms = self.job.sim.clock.now_ms
+        for share, text in outcome.log:
+            self.print(LogLine(now_ms + round(share * outcome.duration_ms), text))
         if outcome.work:
-            self._stops += (outcome.work(self, on_exit),)
-            return
-        if outcome.log:
-            now_ms = self.job.sim.clock.now_ms
-            for share, text in outcome.log:
-                self.print(LogLine(now_ms + round(share * outcome.duration_ms), text))
-        self.after(outcome.duration_ms, partial(on_exit, outcome.exit_code))
+            self._stops += (outcome.work(self, partial(self._exit_from, now_ms + outcome.duration_ms, on_exit)),)
+        else:
+            self.after(outcome.duration_ms, partial(on_exit, outcome.exit_code))
 
     def exit(self, exit_code: int) -> None:
         self.end(Ending.EXITED, exit_code)
@@ -108,6 +107,9 @@ class Attempt:
         """What it has printed so far, in order of time."""
         until_ms = self.job.sim.clock.now_ms if self.ended_ms is None else self.ended_ms
         return sorted((line for line in self._log or () if line.time_ms <= until_ms), key=lambda line: line.time_ms)
+
+    def _exit_from(self, earliest_ms: int, on_exit: Callable[[int], None], exit_code: int) -> None:
+        self.after(max(0, earliest_ms - self.job.sim.clock.now_ms), partial(on_exit, exit_code))
 
     def _run(self) -> None:
         self.started_ms = self.job.sim.clock.now_ms

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from batchsim.sim.simulation import Simulation
 
 KEPT_ENDED_INSTANCES = 10_000
+KEPT_LOST_INSTANCES = 1000
 
 
 class Pool(NamedTuple):
@@ -63,6 +64,7 @@ class Fleet:
         self.instances: dict[int, Instance] = {}
         """The live ones, by serial number."""
         self.ended: deque[Instance] = deque(maxlen=KEPT_ENDED_INSTANCES)
+        self.lost: deque[Instance] = deque(maxlen=KEPT_LOST_INSTANCES)
         self.launched = 0
         self.shortages: Sequence[Shortage] = ()
         self.interruptions: Sequence[Interruption] = ()

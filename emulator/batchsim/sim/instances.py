@@ -56,6 +56,7 @@ class Instance:
         sim.rules_used.add(cause)
         sim.journal.note(sim.clock.now_ms, "host", f"{self.id} ({self.pool.machine.name}) {ending.value}: {cause}")
         self.lost_to = ending
+        sim.fleet.lost.append(self)
         self.group.terminate(self)
         for attempt in list(self.attempts):
             attempt.end(ending, cause=cause)

@@ -33,12 +33,14 @@ class Job(Watchable):
     """An AWS job, array child or node; a Google job or task; an OCI work request. Each cloud subclasses it."""
 
     __slots__ = (
-        "attempts", "children", "created_ms", "ended_ms", "id", "index", "name", "parent", "reason", "sim", "state",
+        "attempts", "children", "created_ms", "ended_ms", "id", "index", "name", "parent", "reason",
+        "roster_row", "sim", "state",
     )  # fmt: skip
 
     cloud: ClassVar[str]
     phases: ClassVar[Mapping[str, Phase]]
     """The cloud's states."""
+    roster_row: int
 
     def __init__(
         self, sim: Simulation, job_id: str, name: str, state: str, parent: Job | None = None, index: int | None = None
@@ -59,13 +61,15 @@ class Job(Watchable):
         sim.unfinished += 1
         sim.stored += 1
         if parent is None:
-            sim.jobs[self] = None
+            sim.jobs.add(self)
         sim.journal.transition(self.created_ms, self, "")
 
     def move_to(self, state: str, reason: str | None = None) -> None:
         """Changes the state, or only the reason for it."""
         sim, before = self.sim, self.state
         self.state, self.reason = state, reason
+        if self.parent is None:
+            sim.jobs.moved(self)
         done = self.phases[state] in _FINAL
         if done != self.done:
             self.done = done
@@ -138,5 +142,5 @@ class Job(Watchable):
     def forget(self) -> None:
         """Drops a finished top-level job. A cloud extends this to drop its own references."""
         if self in self.sim.jobs:
-            del self.sim.jobs[self]
+            self.sim.jobs.remove(self)
             self.sim.stored -= sum(1 for _ in self.family())

@@ -47,4 +47,4 @@ class Outcome(NamedTuple):
     source: str = "the default"
     """What decided this, for `explain`: a place in the scenario, or a few words."""
     work: Work | None = None
-    """If set, it replaces the duration, the exit code and the log."""
+    """Real work, which gives the exit code. The duration is then the least that the attempt takes."""

@@ -9,6 +9,7 @@ from batchsim.sim.fleet import Fleet
 from batchsim.sim.job import Job
 from batchsim.sim.journal import KEPT_PER_KIND, Journal
 from batchsim.sim.pacing import Pacer, Watchable
+from batchsim.sim.roster import Roster
 from batchsim.sim.streams import Streams
 from batchsim.sim.times import MINUTE, SECOND
 
@@ -54,7 +55,7 @@ class Simulation:
         self.pacer = Pacer(self.clock, self.journal)
         self.fleet = Fleet(self)
         self.timing = Timing()
-        self.jobs: dict[Job, None] = {}
+        self.jobs = Roster()
         """Top-level jobs, oldest first."""
         self.stored = 0
         """Jobs at every level."""

@@ -1,0 +1,1 @@
+"""Real work for attempts, when asked: a Python function, a local process or a container."""

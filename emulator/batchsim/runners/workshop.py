@@ -1,0 +1,138 @@
+"""Joins real work, which runs in threads and in real time, to the simulation."""
+
+import shutil
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+
+from batchsim.runners import task as tasks
+from batchsim.runners.task import Run, Task
+from batchsim.scenario.commands import Program
+from batchsim.sim.attempt import Attempt
+from batchsim.sim.outcome import LogLine, Stop
+
+_CLOSING_GRACE_SECONDS = 0.3
+_CLOSING_SECONDS = 10
+
+
+@dataclass(eq=False)
+class _Piece:
+    attempt: Attempt
+    run: Run
+    task: Task
+    on_exit: Callable[[int], None]
+    exit_code: int | None = None
+    kill_at: float | None = None
+
+
+class Workshop:
+    """Each piece of work holds the clock from its attempt's start until its exit is reported. Call under the lock."""
+
+    def __init__(self, changed: threading.Condition, limit: int, on_release: Callable[[], None]) -> None:
+        self._changed = changed
+        self._limit = limit
+        self._on_release = on_release
+        self._pieces: dict[_Piece, None] = {}
+        self._queued: deque[_Piece] = deque()
+        self._running: set[_Piece] = set()
+        self._root = tempfile.TemporaryDirectory(prefix="batchsim-", ignore_cleanup_errors=True)
+        self._folders: dict[Attempt, Path] = {}
+        self._folders_made = 0
+
+    def begin(self, run: Run, program: Program, attempt: Attempt, on_exit: Callable[[int], None]) -> Stop:
+        job, clock = attempt.job, attempt.job.sim.clock
+        if attempt not in self._folders:
+            self._folders_made += 1
+            self._folders[attempt] = Path(self._root.name, str(self._folders_made))
+        folder, write = self._folders[attempt], partial(self._write, attempt)
+        region = attempt.instance.pool.region if attempt.instance else ""
+        task = Task(job.id, job.name, job.index, attempt.number, program.variables(), region, program, folder, write)
+        piece = _Piece(attempt, run, task, on_exit)
+        clock.holds += 1
+        self._pieces[piece] = None
+        self._queued.append(piece)
+        self._start_queued()
+        return partial(self._stop, piece)
+
+    def tick(self, time_will_pass: bool) -> None:
+        """Call often: kills what has outstayed its grace, and reports what has finished before time goes on."""
+        for piece in self._running:
+            if piece.kill_at is not None and perf_counter() >= piece.kill_at:
+                piece.task.killed.set()
+        if time_will_pass or not self._running:
+            self._report()
+
+    def close(self) -> None:
+        """Leaves no process running. A function that ignores `stopped` is left behind."""
+        self._queued.clear()
+        self._pieces.clear()
+        for piece in self._running:
+            piece.task.stopped.set()
+        self._changed.wait_for(lambda: not self._running, _CLOSING_GRACE_SECONDS)
+        for piece in self._running:
+            piece.task.killed.set()
+        self._changed.wait_for(lambda: not self._running, _CLOSING_SECONDS)
+        self._root.cleanup()
+
+    def _start_queued(self) -> None:
+        while self._queued and len(self._running) < self._limit:
+            piece = self._queued.popleft()
+            if piece.exit_code is None:
+                self._running.add(piece)
+                threading.Thread(target=self._work, args=(piece,), name="batchsim-work", daemon=True).start()
+
+    def _work(self, piece: _Piece) -> None:
+        exit_code = 1
+        try:
+            piece.task.folder.mkdir(exist_ok=True)
+            exit_code = piece.run(piece.task)
+        finally:
+            with self._changed:
+                piece.exit_code = exit_code
+                self._running.remove(piece)
+                self._start_queued()
+                # Reported together and in the order they began, quick pieces replay the same every time.
+                if not self._running:
+                    self._report()
+                self._changed.notify_all()
+
+    def _report(self) -> None:
+        finished = [piece for piece in self._pieces if piece.exit_code is not None]
+        for piece in finished:
+            del self._pieces[piece]
+            piece.attempt.job.sim.clock.holds -= 1
+            if not piece.attempt.ending:
+                piece.on_exit(piece.exit_code or 0)
+        self._tidy()
+        if finished:
+            self._on_release()
+            self._changed.notify_all()
+
+    def _stop(self, piece: _Piece) -> None:
+        piece.task.stopped.set()
+        if piece in self._running:
+            piece.kill_at = perf_counter() + tasks.GRACE_SECONDS
+        elif piece.exit_code is None:
+            piece.exit_code = 0
+
+    def _tidy(self) -> None:
+        busy = {piece.attempt for piece in self._running}
+        spent = [self._folders.pop(each) for each in list(self._folders) if each.ending and each not in busy]
+        if spent:
+            threading.Thread(target=_remove, args=(spent,), name="batchsim-tidy", daemon=True).start()
+
+    def _write(self, attempt: Attempt, text: str, stderr: bool) -> None:
+        with self._changed:
+            # What a process says as it is stopped belongs to the attempt that has just ended.
+            time_ms = attempt.job.sim.clock.now_ms if attempt.ended_ms is None else attempt.ended_ms
+            attempt.print(LogLine(time_ms, text, stderr))
+
+
+def _remove(folders: list[Path]) -> None:
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,44 @@
+import boto3
+
+from batchsim.server.controls import Controls
+from batchsim.server.engine import Engine
+from batchsim.server.listeners import Listeners
+from batchsim.wire.options import Options
+from tests.support import QUICKSTART, Scenario, describe, submit
+
+
+class Executing:
+    """A server that runs commands, with a client that has its token."""
+
+    def __init__(self, mode="process", image="busybox"):
+        self.engine = Engine(Scenario(QUICKSTART), options=Options(exec=mode))
+        self.listeners = Listeners(self.engine)
+        self.control = Controls(self.engine)
+        session = boto3.Session("testing", "testing", self.engine.options.token, "us-east-1")
+        self.batch = session.client("batch", endpoint_url=self.listeners.url)
+        resources = [{"type": "VCPU", "value": "1"}, {"type": "MEMORY", "value": "512"}]
+        container = {"image": image, "resourceRequirements": resources}
+        self.batch.register_job_definition(jobDefinitionName="real", type="container", containerProperties=container)
+
+    def submit(self, *command, environment=(), **request):
+        variables = [{"name": name, "value": value} for name, value in dict(environment).items()]
+        overrides = {"command": list(command), "environment": variables}
+        return submit(self.batch, jobDefinition="real", containerOverrides=overrides, **request)
+
+    def run(self, *command, **request):
+        job_id = self.submit(*command, **request)
+        self.control("settle")
+        return describe(self.batch, job_id), self.lines(job_id)
+
+    def lines(self, job_id):
+        return [line["text"] for line in self.control("log", job_id=job_id)["lines"]]
+
+    def first_line(self, job_id):
+        """Polls until the job, still running, has printed something."""
+        while not self.lines(job_id):
+            assert describe(self.batch, job_id)["status"] not in ("SUCCEEDED", "FAILED")
+        return self.lines(job_id)[0]
+
+    def close(self):
+        self.listeners.close()
+        self.engine.close()
