@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from batchsim.scenario.commands import Program
 from batchsim.scenario.model import Scenario
@@ -17,8 +17,9 @@ from batchsim.sim.attempt import Attempt
 from batchsim.sim.journal import Transition
 from batchsim.sim.outcome import Stop, Work
 from batchsim.sim.pacing import ASSERTING_REPEATS
+from batchsim.sim.simulation import Simulation
 from batchsim.sim.times import FOREVER, SECOND, format_duration
-from batchsim.wire.calls import Answer, ApiError, Call, Cloud, Result
+from batchsim.wire.calls import Answer, ApiError, Call, Cloud, Json, Result
 from batchsim.wire.http import Request, Response
 from batchsim.wire.options import Options
 
@@ -129,18 +130,39 @@ class Engine:
                     sim.advance_to(wall_ms)
             return world.perform(cloud, route)
 
-    def advance(self, by_ms: int, cause: str = "advance", expire: bool = True) -> None:
-        """Waits for real work on the way. Without `expire`, finished jobs outlive their retention for now."""
+    def advance(self, by_ms: int) -> None:
+        """Like every explicit move, it waits for real work on the way, and lets other calls in meanwhile."""
         with self.lock:
-            self.keep_pace()
-            sim = self.world.sim
-            target_ms = sim.clock.now_ms + by_ms
-            self._move(partial(sim.advance_to if expire else sim.clock.run_to, target_ms), target_ms, cause)
+            moved_ms = self._move(lambda sim: sim.clock.now_ms + by_ms, Simulation.advance_to)
+            self._note("clock", f"moved {format_duration(moved_ms)} by advance")
 
     def settle(self) -> None:
         with self.lock:
-            self.keep_pace()
-            self._move(self.world.sim.settle, FOREVER, "settle")
+            moved_ms = self._move(lambda _: FOREVER, lambda sim, _: sim.settle())
+            self._note("clock", f"moved {format_duration(moved_ms)} by settle")
+
+    def sleep(self, by_ms: int, stretch_ms: int = 0) -> Json:
+        """A client's skipped sleep. It lasts up to `stretch_ms` if nothing happens before then, and expires no job."""
+
+        def wake_ms(sim: Simulation) -> int:
+            return max(sim.clock.now_ms + by_ms, min(sim.clock.now_ms + stretch_ms, sim.clock.next_ms))
+
+        with self.lock:
+            mode, sim = self.world.mode.name, self.world.sim
+            moved_ms = self._move(wake_ms, lambda sim, time_ms: sim.clock.run_to(time_ms)) if mode == "auto" else 0
+            scheduled = bool(sim.clock.foreground or sim.clock.holds)
+            return {
+                "mode": mode,
+                "moved_ms": moved_ms,
+                "changes": sim.journal.transitions.total,
+                "scheduled": scheduled,
+            }
+
+    def claims(self, request: Request) -> bool:
+        """Whether an AWS request is for Batch, or names something that Batch made."""
+        with self.lock:
+            aws: Any = self.world.cloud("aws")
+            return bool(aws.claims(request))
 
     def keep_pace(self) -> None:
         """Lets real time pass in the simulation: in a mode such as `60x`, and beside real work."""
@@ -160,21 +182,22 @@ class Engine:
             self._ticked += elapsed_ms / mode.rate / SECOND
             sim.advance_to(sim.clock.now_ms + elapsed_ms)
 
-    def _move(self, move: Callable[[], None], target_ms: int, cause: str) -> None:
-        world, clock = self.world, self.world.sim.clock
-        began_ms = clock.now_ms
+    def _move(self, target: Callable[[Simulation], int], move: Callable[[Simulation, int], None]) -> int:
+        self.keep_pace()
+        sim = self.world.sim
+        clock, began_ms, target_ms = sim.clock, sim.clock.now_ms, target(sim)
         self._targets_ms.append(target_ms)
         try:
-            move()
+            move(sim, target_ms)
             while clock.holds and clock.now_ms < target_ms and not self._closed.is_set():
                 self._changed.wait()
-                if self.world is not world:
-                    return
-                move()
+                if self.world.sim is not sim:
+                    break
+                move(sim, target_ms)
         finally:
             self._targets_ms.remove(target_ms)
-        world.sim.pacer.repeats_needed = ASSERTING_REPEATS
-        self._note("clock", f"moved {format_duration(clock.now_ms - began_ms)} by {cause}")
+        sim.pacer.repeats_needed = ASSERTING_REPEATS
+        return clock.now_ms - began_ms
 
     def _note(self, kind: str, text: str) -> None:
         sim = self.world.sim
