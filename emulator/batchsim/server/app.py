@@ -15,10 +15,18 @@ from batchsim.scenario.errors import ScenarioError
 from batchsim.scenario.files import read_bytes
 from batchsim.scenario.model import Scenario
 from batchsim.server.controls import Controls
+from batchsim.server.dashboard import live_page
 from batchsim.server.engine import Engine
 from batchsim.server.gateway import Gateway
 from batchsim.server.routes import PREFIX, ROUTES, ControlError
 from batchsim.wire.http import MAX_BODY_BYTES, Request, Response
+
+_HEADERS = {
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+    # The rest of the page's policy is in the page itself, so that a saved report has it too.
+    "content-security-policy": "frame-ancestors 'none'",
+}
 
 
 class App(flask.Flask):
@@ -31,6 +39,7 @@ class App(flask.Flask):
         for verb, (method, path) in ROUTES.items():
             rule = PREFIX + path.replace("{job_id}", "<path:job_id>")
             self.add_url_rule(rule, verb, partial(_serve, controls, verb), methods=[method])
+        self.add_url_rule(f"{PREFIX}/", "dashboard", _dashboard)
         self.register_error_handler(ScenarioError, lambda error: _json({"error": str(error)}, 400))
         self.register_error_handler(ControlError, lambda error: _json({"error": str(error)}, error.status))
         self.register_error_handler(HTTPException, lambda error: _json({"error": error.description}, error.code))
@@ -68,11 +77,16 @@ def _serve(controls: Controls, verb: str, **path_arguments: str) -> flask.Respon
     if verb == "load":
         return _json(controls(verb, scenario=Scenario(read_bytes(request.get_data(), request.is_json))))
     try:
-        arguments = {**request.args.to_dict(), **orjson.loads(request.get_data() or b"{}"), **path_arguments}
+        body = orjson.loads(request.get_data() or b"{}") if request.method == "POST" else {}
+        arguments = {**request.args.to_dict(), **body, **path_arguments}
     except (orjson.JSONDecodeError, TypeError):
         raise ControlError(400, "The body must be a JSON object.") from None
     return _json(controls(verb, **arguments))
 
 
+def _dashboard() -> flask.Response:
+    return flask.Response(live_page(), headers=_HEADERS, mimetype="text/html")
+
+
 def _json(data: Any, status: int = 200) -> flask.Response:
-    return flask.Response(orjson.dumps(data), status, content_type="application/json")
+    return flask.Response(orjson.dumps(data), status, _HEADERS, content_type="application/json")

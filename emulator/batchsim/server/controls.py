@@ -1,14 +1,17 @@
 """The verbs of the control API. Those that only look never move the clock."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from inspect import signature
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from batchsim.scenario.model import Scenario
-from batchsim.scenario.values import duration_ms
+from batchsim.scenario.values import MAX_DURATION_MS, duration_ms
 from batchsim.server import views
+from batchsim.server.dashboard import data as dashboard
+from batchsim.server.dashboard import report_html
 from batchsim.server.engine import Engine
 from batchsim.server.replay import exact_scenario
 from batchsim.server.routes import ControlError
@@ -17,9 +20,11 @@ from batchsim.sim.explain import explain
 from batchsim.sim.job import Job
 from batchsim.sim.journal import CallMade, Note, Transition
 from batchsim.sim.outcome import Ending
+from batchsim.sim.roster import Kind
 from batchsim.sim.simulation import Simulation
 from batchsim.sim.times import rfc3339
 from batchsim.wire.calls import Json
+from batchsim.wire.http import Request
 
 Count = int | str
 """A number, or its text from a query."""
@@ -82,15 +87,30 @@ class Controls:
         self._engine.settle()
         return self.clock()
 
+    def sleep(self, by_ms: Count, stretch_ms: Count = 0) -> Json:
+        """A sleep that a Python client has skipped."""
+        return self._engine.sleep(_count(by_ms, MAX_DURATION_MS), _count(stretch_ms, MAX_DURATION_MS))
+
+    def claims(self, headers: object, body: object) -> Json:
+        """Whether an AWS Logs, ECS or EC2 call names something of ours."""
+        if not (isinstance(headers, dict) and isinstance(body, str) and all(type(v) is str for v in headers.values())):
+            raise ControlError(400, "claims: headers must be an object of strings, and body a string.")
+        return {"claimed": self._engine.claims(Request("POST", "/", "", headers, body.encode()))}
+
     def jobs(
-        self, parent: str | None = None, state: str | None = None, offset: Count = 0, limit: Count = _DEFAULT_LIMIT
+        self,
+        parent: str | None = None,
+        state: str | None = None,
+        offset: Count = 0,
+        limit: Count = _DEFAULT_LIMIT,
+        search: str | None = None,
     ) -> Json:
-        """Top-level jobs, oldest first, or one job's children. `state` is a cloud's state or a phase."""
-        jobs = self._sim.jobs if parent is None else self._find(parent).children
-        if state is not None:
-            jobs = [job for job in jobs if state in (job.state, job.phase)]
-        first = _count(offset)
-        return {"jobs": [views.job(job) for job in islice(jobs, first, first + _count(limit))], "total": len(jobs)}
+        """Top-level jobs, oldest first; or one job's children; or those with the id or the name `search`.
+
+        `state` is a cloud's state or a phase.
+        """
+        jobs, _, total = self._page(parent, state, search, _count(offset), _count(limit))
+        return {"jobs": [views.job(job) for job in jobs], "total": total, "now": self.clock()["now"]}
 
     def job(self, job_id: str) -> Json:
         return views.job(self._find(job_id))
@@ -100,15 +120,7 @@ class Controls:
         return {"id": job.id, "state": job.state, "explanation": explain(job)}
 
     def log(self, job_id: str, limit: Count = 10 * _DEFAULT_LIMIT) -> Json:
-        """What the job and its children have printed."""
-        attempts = [attempt for member in self._find(job_id).family() for attempt in member.attempts]
-        lines = (
-            {"time": rfc3339(line.time_ms), "job": attempt.job.id, "attempt": attempt.number, "text": line.text}
-            for attempt in attempts
-            for line in attempt.log
-        )
-        dropped = sum(attempt.dropped_log_lines for attempt in attempts)
-        return {"lines": list(islice(lines, _count(limit))), "dropped": dropped}
+        return views.log(self._find(job_id), _count(limit))
 
     def preempt(self, job_id: str) -> Json:
         job = self._find(job_id)
@@ -126,9 +138,9 @@ class Controls:
         return self._after_write()
 
     def instances(self, ended: object = False, limit: Count = 10 * _DEFAULT_LIMIT) -> Json:
-        fleet = self._sim.fleet
-        chosen = [*(fleet.ended if ended in (True, "true") else ()), *fleet.instances.values()]
-        return {"instances": [views.instance(each) for each in chosen[: _count(limit)]], "total": len(chosen)}
+        live, gone = self._sim.fleet.instances, self._sim.fleet.ended if ended in (True, "true") else ()
+        chosen = islice(chain(gone, live.values()), _count(limit))
+        return {"instances": [views.instance(each) for each in chosen], "total": len(gone) + len(live)}
 
     def events(self, job_id: str | None = None, limit: Count = _DEFAULT_LIMIT) -> Json:
         """The latest events that the clouds published, in each cloud's own shape."""
@@ -151,25 +163,68 @@ class Controls:
         dropped = journal.transitions.dropped + journal.notes.dropped + journal.calls.dropped
         return {"entries": entries, "total": journal.order, "dropped": dropped}
 
+    def timeline(
+        self,
+        parent: str | None = None,
+        state: str | None = None,
+        search: str | None = None,
+        offset: Count | None = None,
+        limit: Count = 25,
+        instance_offset: Count = 0,
+    ) -> Json:
+        """What the dashboard draws. Without an offset it gives the newest jobs."""
+        jobs, first, total = self._page(
+            parent, state, search, None if offset is None else _count(offset), _count(limit)
+        )
+        page = {"jobs": [dashboard.row(job) for job in jobs], "offset": first, "total": total}
+        return dashboard.overview(self._engine.world, _count(instance_offset)) | page
+
+    def detail(self, job_id: str) -> Json:
+        job = self._find(job_id)
+        return dashboard.details(self._sim, [job])[job.id]
+
+    def report(self) -> Json:
+        return {"html": report_html(self._engine)}
+
     def _after_write(self) -> Json:
         if self._engine.world.mode.name == "instant":
             self._engine.settle()
         return self.clock()
 
+    def _page(
+        self, parent: str | None, state: str | None, search: str | None, offset: int | None, limit: int
+    ) -> tuple[list[Job], int, int]:
+        """Some of the chosen jobs, the offset of the first, and how many there are. No offset means the last page."""
+
+        def wanted(each: Job | Kind) -> bool:
+            return state in (None, each.state, each.phase)
+
+        roster, jobs = self._sim.jobs, None
+        if search is not None or parent is not None:
+            jobs = self._search(search) if search is not None else self._find(str(parent)).children
+            jobs = jobs if state is None else list(filter(wanted, jobs))
+        total = sum(count for kind, count in roster.counts().items() if wanted(kind)) if jobs is None else len(jobs)
+        first = max(0, total - limit) if offset is None else offset
+        page = roster.page(wanted, first, limit) if jobs is None else list(islice(jobs, first, first + limit))
+        return page, first, total
+
+    def _search(self, id_or_name: str) -> Collection[Job]:
+        by_id = [job for cloud in self._engine.world.clouds.values() for job in cloud.find_jobs(id_or_name)]
+        return by_id or self._sim.jobs.named(id_or_name)
+
     def _find(self, job_id: str) -> Job:
         """By id, or else by a name that only one job has."""
-        found = [job for cloud in self._engine.world.clouds.values() for job in cloud.find_jobs(job_id)]
-        found = found or [job for job in self._sim.jobs if job.name == job_id]
+        found = list(islice(self._search(job_id), 5))
         if not found:
             raise ControlError(404, f'No job has the id or the name "{job_id}".')
         if len(found) > 1:
-            raise ControlError(409, f'"{job_id}" could be {", ".join(job.id for job in found[:5])}. Give one of those.')
+            raise ControlError(409, f'"{job_id}" could be {", ".join(job.id for job in found)}. Give one of those.')
         return found[0]
 
 
-def _count(value: Count) -> int:
-    if not (str(value).isascii() and str(value).isdecimal() and len(str(value)) < 10):
-        raise ControlError(400, f"{value!r:.40} is not a count.")
+def _count(value: Count, most: int = 10**9) -> int:
+    if not re.fullmatch("[0-9]{1,15}", str(value)) or int(value) > most:
+        raise ControlError(400, f"{value!r:.40} is not a whole number from 0 to {most}.")
     return int(value)
 
 

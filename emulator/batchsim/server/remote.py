@@ -41,10 +41,10 @@ class Remote:
             try:
                 connection.request(method, path, body, self._headers)
                 response = connection.getresponse()
-                return response.status, json.load(response)
+                return response.status, {**json.load(response)}
             finally:
                 connection.close()
-        except (OSError, HTTPException, ValueError):
+        except (OSError, HTTPException, ValueError, TypeError):
             raise ControlError(
                 503, f"No batchsim server answers at {self.url}. Start one with: batchsim serve"
             ) from None

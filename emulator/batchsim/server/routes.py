@@ -10,6 +10,8 @@ ROUTES = {
     "clock": ("GET", "/clock"),
     "advance": ("POST", "/clock/advance"),
     "settle": ("POST", "/clock/settle"),
+    "sleep": ("POST", "/clock/sleep"),
+    "claims": ("POST", "/claims"),
     "jobs": ("GET", "/jobs"),
     "job": ("GET", "/jobs/{job_id}"),
     "explain": ("GET", "/jobs/{job_id}/explain"),
@@ -20,6 +22,9 @@ ROUTES = {
     "events": ("GET", "/events"),
     "calls": ("GET", "/calls"),
     "journal": ("GET", "/journal"),
+    "report": ("GET", "/report"),
+    "timeline": ("GET", "/timeline"),
+    "detail": ("GET", "/jobs/{job_id}/detail"),
 }
 """Each method of `Controls`, with its HTTP method and path. Other arguments go in the query or a JSON body."""
 

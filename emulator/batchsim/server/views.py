@@ -1,5 +1,7 @@
 """The simulation as JSON, in words that hold for every cloud."""
 
+from itertools import islice
+
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.instances import Instance
 from batchsim.sim.job import Job
@@ -40,6 +42,18 @@ def attempt(attempt: Attempt) -> Json:
         "exit_code": attempt.exit_code,
         "decided_by": attempt.cause or attempt.outcome.source,
     }
+
+
+def log(job: Job, limit: int) -> Json:
+    """The first lines that the job and its children have printed."""
+    attempts = [attempt for member in job.family() for attempt in member.attempts]
+    lines = (
+        {"time": rfc3339(line.time_ms), "job": attempt.job.id, "attempt": attempt.number, "text": line.text}
+        for attempt in attempts
+        for line in attempt.log
+    )
+    dropped = sum(attempt.dropped_log_lines for attempt in attempts)
+    return {"lines": list(islice(lines, limit)), "dropped": dropped, "more": next(lines, None) is not None}
 
 
 def instance(instance: Instance) -> Json:

@@ -1,0 +1,127 @@
+"""What the dashboard draws. Every list is cut to a page, however many jobs there are."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from batchsim.server import views
+from batchsim.server.world import World
+from batchsim.sim.explain import explain
+from batchsim.sim.fleet import Shortage
+from batchsim.sim.instances import Instance
+from batchsim.sim.job import Job, Phase
+from batchsim.sim.journal import Transition
+from batchsim.sim.simulation import Simulation
+from batchsim.sim.times import FOREVER, rfc3339
+from batchsim.wire.calls import Json
+
+_LANES = 6
+_INSTANCES = 24
+_TENANTS = 48
+_MARKS = 100
+_HISTORY = 40
+_LOG_LINES = 500
+_SAVED_JOBS = 200
+_SAVED_CHILDREN = 20
+_SAVED_CHILDREN_IN_ALL = 400
+
+
+def overview(world: World, instance_offset: int = 0) -> Json:
+    """Everything but the jobs' rows. Live instances come first, and then those that ended last."""
+    sim, fleet = world.sim, world.sim.fleet
+    counts: Counter[str] = Counter()
+    for kind, count in sim.jobs.counts().items():
+        counts[kind.phase.value] += count
+    instances = chain(fleet.instances.values(), reversed(fleet.ended))
+    rules = {f"capacity[{number}]": rule for number, rule in enumerate(world.scenario.data.get("capacity", ()))}
+    return {
+        "now": rfc3339(sim.clock.now_ms),
+        "mode": world.mode.name,
+        "seed": str(sim.streams.seed),  # JavaScript would round a large number.
+        "counts": counts,
+        "shortages": [_shortage(each, rules[each.source]) for each in fleet.shortages[:_MARKS]],
+        "losses": [_loss(each) for each in islice(reversed(fleet.lost), _MARKS)],
+        "fleet": {
+            "instances": [_card(each) for each in islice(instances, instance_offset, instance_offset + _INSTANCES)],
+            "live": len(fleet.instances),
+            "total": len(fleet.instances) + len(fleet.ended),
+            "size": _INSTANCES,
+        },
+    }
+
+
+def row(job: Job) -> Json:
+    """A job whose children do the running is drawn with a lane for each of the first few."""
+    return views.job(job) | {"lanes": [views.job(child) for child in job.children[:_LANES]]}
+
+
+def details(sim: Simulation, jobs: Iterable[Job]) -> dict[str, Json]:
+    """The side panel of each job, by id, from one pass back through the journal."""
+    histories: dict[Job, list[Transition]] = {job: [] for job in jobs}
+    unborn = len(histories)
+    for transition in reversed(sim.journal.transitions):
+        if not unborn:
+            break
+        if transition.job in histories:
+            histories[transition.job].append(transition)
+            unborn -= not transition.before
+    return {job.id: _detail(job, history[:_HISTORY][::-1]) for job, history in histories.items()}
+
+
+def snapshot(world: World) -> Json:
+    """All that a saved report holds. Where jobs are too many, those that did not succeed are kept first."""
+    roster = world.sim.jobs
+    jobs = roster.page(lambda kind: kind.phase is Phase.FAILED, 0, _SAVED_JOBS // 2)
+    jobs += roster.page(lambda kind: kind.phase not in (Phase.FAILED, Phase.SUCCEEDED), 0, _SAVED_JOBS // 2)
+    jobs = list(islice(dict.fromkeys(chain(jobs, islice(reversed(roster), _SAVED_JOBS))), _SAVED_JOBS))
+    jobs.sort(key=lambda job: job.roster_row)
+    jobs += islice(chain.from_iterable(map(_telling_children, jobs.copy())), _SAVED_CHILDREN_IN_ALL)
+    return {"overview": overview(world), "jobs": [row(job) for job in jobs], "details": details(world.sim, jobs)}
+
+
+def _telling_children(job: Job) -> Sequence[Job]:
+    ranked = sorted(job.children, key=lambda child: (child.phase is not Phase.FAILED, -len(child.attempts)))
+    return sorted(ranked[:_SAVED_CHILDREN], key=lambda child: child.index or 0)
+
+
+def _detail(job: Job, history: list[Transition]) -> Json:
+    return {
+        "job": views.job(job),
+        "explanation": explain(job),
+        "history": [views.entry(each) | {"events": _without_variables(job.events(each))} for each in history],
+        "log": views.log(job, _LOG_LINES),
+    }
+
+
+def _without_variables(value: Any) -> Any:
+    """Jobs are often handed secrets in their environment, and reports end up in CI artifacts."""
+    if isinstance(value, dict):
+        return {
+            key: "(not shown)" if key in ("environment", "env") and each else _without_variables(each)
+            for key, each in value.items()
+        }
+    return [_without_variables(each) for each in value] if isinstance(value, list | tuple) else value
+
+
+def _shortage(shortage: Shortage, rule: Json) -> Json:
+    return {
+        "source": shortage.source,
+        "match": rule.get("match", {}),
+        "available": shortage.available,
+        "from": rfc3339(shortage.from_ms),
+        "until": rfc3339(shortage.until_ms) if shortage.until_ms < FOREVER else None,
+    }
+
+
+def _loss(instance: Instance) -> Json:
+    view = views.instance(instance)
+    return {key: view[key] for key in ("id", "type", "ended", "lost_to")}
+
+
+def _card(instance: Instance) -> Json:
+    tenants = [
+        {"id": each.job.id, "name": each.job.name, "phase": each.job.phase.value, "need": each.need._asdict()}
+        for each in islice(instance.attempts, _TENANTS)
+    ]
+    return views.instance(instance) | {"jobs": tenants, "job_count": len(instance.attempts)}
