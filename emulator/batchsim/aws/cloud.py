@@ -1,8 +1,10 @@
 """Routes AWS requests to the account and region that signed them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+from batchsim.aws import protocols, services
 from batchsim.aws.batch import api
 from batchsim.aws.batch.declared import Declared, declare, merge
 from batchsim.aws.batch.region import Region
@@ -33,12 +35,29 @@ class Aws:
 
     def route(self, request: Request) -> Call[Response]:
         account, region_name, service = caller_of(request)
-        if service not in ("batch", None):
-            raise ApiError(400, "UnsupportedOperation", f"batchsim does not serve the AWS service '{service}'.")
-        return api.route(self.region(account, region_name), request)
+        region = self.region(account, region_name)
+        if service == "batch":
+            return api.route(region, request)
+        operation, url = protocols.operation_of(request), self.options.aws_fallback
+        # The caller's identity is always ours to give, so that it agrees with the account in Batch's ARNs.
+        if url is None or operation == "GetCallerIdentity" or self.claims(request):
+            return Call(operation, False, services.handler(region, service, operation, request))
+        from batchsim.aws.fallback import forward  # http.client is slow to import.
+
+        later = partial(forward, url, self.options.token, request, service, self.sim.streams.uuid("request ids"))
+        return Call(f"{service}:{operation}", False, lambda: Response(200, [], b"", deferred=later))
+
+    def claims(self, request: Request) -> bool:
+        """Whether a call is for Batch, or names a log stream or group, a cluster or an instance that batchsim made."""
+        account, region_name, service = caller_of(request)
+        region = self.regions.get((account, region_name))
+        return service == "batch" or (region is not None and services.claims(region, service, request))
 
     def refuse(self, request: Request, error: ApiError) -> Response:
-        return api.refuse(self.sim, error)
+        service, request_id = caller_of(request).service, self.sim.streams.uuid("request ids")
+        if service == "batch":
+            return api.refusal(error, request_id)
+        return protocols.refusal(request, service, error, request_id)
 
     def error(self, kind: str, message: str | None = None) -> ApiError:
         status, code, usual = _ERRORS[kind]

@@ -9,7 +9,6 @@ from batchsim.aws.batch.errors import Invalid
 from batchsim.aws.batch.operations import OPERATIONS, Operation
 from batchsim.aws.batch.region import Region
 from batchsim.schema import find_problem
-from batchsim.sim.simulation import Simulation
 from batchsim.wire.calls import ApiError, Call, RateLimit
 from batchsim.wire.http import Request, Response
 from batchsim.wire.paging import BadToken
@@ -28,8 +27,8 @@ def route(region: Region, request: Request) -> Call[Response]:
     return Call(operation.name, operation.writes, partial(_run, region, operation, request.body), limit)
 
 
-def refuse(sim: Simulation, error: ApiError) -> Response:
-    request_id, message = sim.streams.uuid("request ids"), error.message
+def refusal(error: ApiError, request_id: str) -> Response:
+    message = error.message
     if isinstance(error, Invalid):
         message = f"Error executing request, Exception : {message}, RequestId: {request_id}"
     headers = [*_headers(request_id), ("x-amzn-errortype", error.code)]

@@ -88,7 +88,9 @@ class Compute:
                 shortage = self.sim.fleet.shortage_of(pool)
                 if shortage is None:
                     instance_id = f"i-0{self.sim.streams.hex('instance ids', 16)}"
-                    return group.launch(pool, instance_id, boot_ms=0 if self._fargate else None)
+                    instance = group.launch(pool, instance_id, boot_ms=0 if self._fargate else None)
+                    environment.region.hosts.add(instance, environment)
+                    return instance
                 if no_room.shortage is None:
                     no_room = NoRoom(Lack.CAPACITY, environment, machine, shortage)
         return no_room

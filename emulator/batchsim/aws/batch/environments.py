@@ -24,6 +24,7 @@ class Environment(resources.Resource):
         super().__init__(region, name, {})
         self.uuid = region.sim.streams.uuid("resource ids")
         self.cluster = f"AWSBatch-{name}-{region.sim.streams.uuid('resource ids')}"
+        self.cluster_arn = region.arn(f"cluster/{self.cluster}", "ecs")
         self.compute = Compute(self)
 
     @property

@@ -8,6 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from batchsim.aws.batch import retries
+from batchsim.aws.batch.hosts import Host
+from batchsim.aws.batch.streams import DEFAULT_GROUP, Stream
 from batchsim.scenario.commands import Program
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.catalogue import Need
@@ -44,13 +46,42 @@ class Spec:
 class BatchAttempt(Attempt):
     """An attempt as the ECS task that it is."""
 
-    __slots__ = ("environment", "status_reason", "task_id")
+    __slots__ = ("environment", "order", "status_reason", "task_id")
+    job: BatchJob
 
     def __init__(self, job: BatchJob, environment: Environment, instance: Instance, outcome: Outcome) -> None:
         super().__init__(job, instance, job.spec.need, outcome)
         self.environment = environment
         self.task_id = job.sim.streams.hex("task ids", 32)
         self.status_reason: str | None = None
+        self.order = job.sim.journal.order
+        environment.region.tasks[self.task_id] = self
+        environment.region.streams.add(self)
+        environment.region.streams.groups.add(DEFAULT_GROUP)
+
+    @property
+    def streams(self) -> list[Stream | None]:
+        return [Stream(DEFAULT_GROUP, f"{self.job.definition}/default/{self.task_id}", self, True)]
+
+    @property
+    def task_arn(self) -> str:
+        return self.environment.region.arn(f"task/{self.environment.cluster}/{self.task_id}", "ecs")
+
+    @property
+    def host_arn(self) -> str | None:
+        return Host(self.instance, self.environment).arn if self.instance and self.platform != "FARGATE" else None
+
+    @property
+    def platform(self) -> str:
+        return "FARGATE" if self.environment.fargate else "EC2"
+
+    @property
+    def containers(self) -> list[Json]:
+        return [{"name": "default"}]
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {}
 
 
 class BatchJob(Job):

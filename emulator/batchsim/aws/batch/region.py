@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from batchsim.aws.batch.hosts import Hosts
 from batchsim.aws.batch.scheduler import Scheduler
+from batchsim.aws.batch.streams import Streams
 from batchsim.scenario.rules import Rules
 from batchsim.sim.simulation import Simulation
 
 if TYPE_CHECKING:
     from batchsim.aws.batch.definitions import Definition
     from batchsim.aws.batch.environments import Environment
-    from batchsim.aws.batch.job import BatchJob
+    from batchsim.aws.batch.job import BatchAttempt, BatchJob
     from batchsim.aws.batch.queues import Queue
 
 
@@ -27,6 +29,9 @@ class Region:
         self.definitions: dict[str, list[Definition]] = {}
         """Each name's revisions, oldest first."""
         self.jobs: dict[str, BatchJob] = {}
+        self.tasks: dict[str, BatchAttempt] = {}
+        self.streams = Streams(self.tasks)
+        self.hosts = Hosts()
         self.scheduler = Scheduler(self)
 
     def arn(self, resource: str, service: str = "batch") -> str:
