@@ -68,7 +68,7 @@ def boto3_view(environment, service="batch", **session):
 )
 def test_boto3_keeps_its_region_and_loses_its_endpoint_and_credentials(redirected, home, user, region, files):
     write(home / ".aws/config", AWS_CONFIG)
-    assert boto3_view(redirected(files=files, **user)) == (URL, region, ("batchsim", "batchsim", None))
+    assert boto3_view(redirected(files=files, **user)) == (URL, region, ("batchsim",) * 3)
 
 
 def test_a_profile_that_the_code_names_has_its_region_and_dummy_keys(redirected, home):

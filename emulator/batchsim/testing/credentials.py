@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from batchsim.server.endpoints import DUMMY
 from batchsim.testing import profiles
-from batchsim.testing.variables import DUMMY, Changes, aws_key_id
+from batchsim.testing.variables import Changes, aws_key_id
 
 _OCI_DEFAULTS = {"region": "us-ashburn-1", "tenancy": "ocid1.tenancy.oc1..batchsim"}
 
@@ -46,8 +47,12 @@ def write_private(path: Path, content: bytes) -> str:
 
 
 def _aws(folder: Path, token: str | None, environ: Mapping[str, str]) -> Changes:
-    usual = {"region": profiles.aws_region(environ), "aws_access_key_id": aws_key_id(environ)}
-    usual |= {"aws_secret_access_key": DUMMY} | ({"aws_session_token": token} if token else {})
+    usual = {
+        "region": profiles.aws_region(environ),
+        "aws_access_key_id": aws_key_id(environ),
+        "aws_secret_access_key": DUMMY,
+        "aws_session_token": token or DUMMY,
+    }
     sections = {
         name if name == "default" else f"profile {name}": usual | settings
         for name, settings in profiles.aws_profiles(environ).items()

@@ -5,12 +5,11 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from batchsim.server.endpoints import DUMMY, job_variables
 from batchsim.testing import profiles
 
 Changes = dict[str, str | None]
 """None removes a variable."""
-
-DUMMY = "batchsim"
 
 _AWS_SERVICES = ("BATCH", "CLOUDWATCH_LOGS", "STS", "ECS", "EC2")
 _OCI_CLIENTS = ("ScheduledJob", "WorkRequest", "ManagedInstance", "ManagedInstanceGroup")
@@ -39,17 +38,14 @@ def client_variables(
 
     Without `all_of_aws`, only the services that batchsim serves are redirected, which leaves the rest to moto.
     """
-    removed: Changes = dict.fromkeys(filter(_REMOVED.fullmatch, environ))
-    return {
-        **removed,
-        "BATCHSIM_URL": url,
-        **({"BATCHSIM_TOKEN": token} if token else {}),
-        **({"AWS_ENDPOINT_URL": url} if all_of_aws else {}),
-        **_aws(url, token, environ),
-        **_google(url, token, environ),
-        **_oci(url),
-        **_no_proxy(url, environ),
-    }
+    changes: Changes = dict.fromkeys(filter(_REMOVED.fullmatch, environ))
+    changes |= job_variables(url, token, profiles.aws_region(environ))
+    changes |= _aws(url, environ) | _google(environ) | _oci(url) | _no_proxy(url, environ)
+    if token:
+        changes["BATCHSIM_TOKEN"] = token
+    if not all_of_aws:
+        del changes["AWS_ENDPOINT_URL"]
+    return changes
 
 
 def changed(environ: Mapping[str, str], changes: Changes) -> dict[str, str]:
@@ -62,40 +58,27 @@ def aws_key_id(environ: Mapping[str, str]) -> str:
     return key_id if re.fullmatch("[0-9]{12}", key_id) else DUMMY
 
 
-def _aws(url: str, token: str | None, environ: Mapping[str, str]) -> Changes:
-    region = profiles.aws_region(environ)
+def _aws(url: str, environ: Mapping[str, str]) -> Changes:
     return {
         # Each service's own variable beats both the global one and the config file.
         **{f"AWS_ENDPOINT_URL_{service}": url for service in _AWS_SERVICES},
         "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
         "AWS_ACCESS_KEY_ID": aws_key_id(environ),
-        "AWS_SECRET_ACCESS_KEY": DUMMY,
-        **({"AWS_SESSION_TOKEN": token} if token else {}),
-        "AWS_REGION": environ.get("AWS_REGION") or region,
-        "AWS_DEFAULT_REGION": region,
+        "AWS_REGION": environ.get("AWS_REGION") or profiles.aws_region(environ),
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        "AWS_EC2_METADATA_DISABLED": "true",
     }
 
 
-def _google(url: str, token: str | None, environ: Mapping[str, str]) -> Changes:
+def _google(environ: Mapping[str, str]) -> Changes:
     project = profiles.google_project(environ)
     location = profiles.gcloud_property(environ, "batch", "location")
     return {
         "CLOUDSDK_ACTIVE_CONFIG_NAME": "NONE",  # gcloud's name for a configuration without properties.
-        "CLOUDSDK_API_ENDPOINT_OVERRIDES_BATCH": f"{url}/",
-        "CLOUDSDK_API_ENDPOINT_OVERRIDES_LOGGING": f"{url}/",
-        "CLOUDSDK_AUTH_ACCESS_TOKEN": token or DUMMY,
         "CLOUDSDK_CORE_PROJECT": environ.get("CLOUDSDK_CORE_PROJECT") or project,
         **({"CLOUDSDK_BATCH_LOCATION": location} if location else {}),
-        "CLOUDSDK_CORE_CHECK_GCE_METADATA": "false",
-        "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING": "true",
-        "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK": "true",
         "GOOGLE_APPLICATION_CREDENTIALS": _NO_GOOGLE_KEY,
         "GOOGLE_CLOUD_PROJECT": project,
-        "NO_GCE_CHECK": "true",
-        "METADATA_SERVER_DETECTION": "none",
     }
 
 
