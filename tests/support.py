@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +17,12 @@ ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"
 QUICKSTART = yaml.safe_load((ROOT / "examples" / "quickstart.yaml").read_text())
 """The spot queue `default` and the definition `hello`."""
+
+
+def quickstart_with(**compute_resources):
+    scenario = deepcopy(QUICKSTART)
+    scenario["aws"]["computeEnvironments"][0]["computeResources"] |= compute_resources
+    return scenario
 
 
 @cache

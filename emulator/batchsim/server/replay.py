@@ -24,11 +24,10 @@ def _rules(world: World, key: str) -> dict[str, Json]:
 def _shortages(world: World) -> list[Json]:
     rules, found = _rules(world, "capacity"), []
     for shortage in world.sim.fleet.shortages:
-        if shortage.source in world.sim.rules_used:
-            rule = {key: value for key, value in rules[shortage.source].items() if key != "probability"}
-            if shortage.until_ms < FOREVER:
-                rule["until"] = format_duration(shortage.until_ms - world.faults.loaded_ms)
-            found.append(rule)
+        rule = {key: value for key, value in rules[shortage.source].items() if key != "probability"}
+        if shortage.until_ms < FOREVER:
+            rule["until"] = format_duration(shortage.until_ms - world.faults.loaded_ms)
+        found.append(rule)
     return found
 
 

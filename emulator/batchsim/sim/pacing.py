@@ -11,13 +11,17 @@ FEW = 10
 """Up to this many watched things, the client sees every state of each."""
 ASSERTING_REPEATS = 20
 """After an explicit move the test is probably asserting, so only this many repeats count as waiting."""
-_PATIENCE_PER_THING = 3
+# Repeats for which time is held back while another thing's present state is unread. A thing that has been described
+# more than once probably has a thread of its own that is merely slower; any other has probably been left alone.
+_PATIENCE = 3
+_PATIENCE_FOR_A_POLLER = 30
 _MAX_REMEMBERED_LISTS = 10_000
 
 
 @dataclass(slots=True)
 class Watch:
     read_at_ms: int
+    polled: bool = False
     repeats: int = 0
     unread: bool = False
     lingered: bool = False
@@ -58,7 +62,7 @@ class Pacer:
         unfinished = [thing for thing in things if not thing.done]
         if not unfinished or not self.enabled:
             return
-        repeats = min([self._count_read(thing) for thing in dict.fromkeys(unfinished)])
+        repeats = min([self._count_read(thing, by_name=True) for thing in dict.fromkeys(unfinished)])
         if repeats >= self.repeats_needed and self._wait(repeats):
             for thing in unfinished:
                 if not thing.done:
@@ -90,14 +94,15 @@ class Pacer:
         else:
             self._watched[thing].unread = True
 
-    def _count_read(self, thing: Watchable) -> int:
+    def _count_read(self, thing: Watchable, by_name: bool = False) -> int:
         now_ms, watch = self._clock.now_ms, thing.watch
-        if watch is None or watch.unread:
-            watch = thing.watch = self._watched[thing] = Watch(now_ms)
-        elif watch.read_at_ms == now_ms:
-            watch.repeats += 1
-        else:
-            watch.read_at_ms, watch.repeats = now_ms, 0
+        if watch is None:
+            thing.watch = self._watched[thing] = Watch(now_ms)
+            return 0
+        watch.polled |= by_name
+        watch.repeats = 0 if watch.unread or watch.read_at_ms != now_ms else watch.repeats + 1
+        watch.lingered &= not watch.unread
+        watch.read_at_ms, watch.unread = now_ms, False
         return watch.repeats
 
     def _count_list(self, query: Hashable) -> int:
@@ -125,8 +130,9 @@ class Pacer:
             abandoned = [thing for thing, watch in watched.items() if watch.read_at_ms != began_ms]
         else:
             abandoned = [thing for thing, watch in watched.items() if watch.unread]
-            if abandoned and repeats - self.repeats_needed < _PATIENCE_PER_THING * (len(watched) - 1):
-                return False  # Another thread has yet to see its job's present state.
+            patience = _PATIENCE_FOR_A_POLLER if any(watched[thing].polled for thing in abandoned) else _PATIENCE
+            if abandoned and repeats - self.repeats_needed < patience:
+                return False
         if abandoned:
             for thing in abandoned:
                 self._forget(thing)

@@ -1,0 +1,116 @@
+import asyncio
+
+import pytest
+from botocore.exceptions import ClientError, ConnectionClosedError
+
+from tests.support import QUICKSTART, describe, load, submit
+
+
+def outcome(call):
+    try:
+        call()
+    except ClientError as error:
+        return error.response["ResponseMetadata"]["HTTPStatusCode"]
+    except ConnectionClosedError:
+        return "closed"
+    return 200
+
+
+def test_throttling_has_aws_form_and_hits_only_its_operation(engine, batch):
+    load(engine, QUICKSTART, faults=[{"match": {"operation": "DescribeJobs"}, "error": "throttle", "times": 1}])
+    job_id = submit(batch)
+
+    with pytest.raises(ClientError) as raised:
+        describe(batch, job_id)
+    assert raised.value.response["Error"] == {"Code": "TooManyRequestsException", "Message": "Too Many Requests"}
+    assert describe(batch, job_id)["status"] == "SUBMITTED"
+
+
+@pytest.mark.parametrize(
+    ("error", "seen", "jobs"),
+    [
+        ("throttle", 429, 0),
+        ("server_error", 500, 0),
+        ("unavailable", 503, 0),
+        ("drop", "closed", 0),
+        ("lost_answer", "closed", 1),
+    ],
+)
+def test_only_a_lost_answer_is_applied(engine, batch, control, error, seen, jobs):
+    load(engine, QUICKSTART, faults=[{"error": error}])
+    assert (outcome(lambda: submit(batch)), control("jobs")["total"]) == (seen, jobs)
+
+
+def test_by_call_number(engine, batch):
+    load(engine, faults=[{"error": "throttle", "calls": [2, 4]}])
+    assert [outcome(batch.describe_job_queues) for _ in range(5)] == [200, 429, 200, 429, 200]
+
+
+def test_by_probability(engine, batch):
+    load(engine, faults=[{"error": "throttle", "probability": 0.25}])
+    assert 30 < [outcome(batch.describe_job_queues) for _ in range(200)].count(429) < 70
+
+
+def test_by_time_window(engine, batch, control):
+    load(engine, clock="manual", faults=[{"error": "unavailable", "from": "1h", "until": "2h"}])
+    seen = [(outcome(batch.describe_job_queues), control("advance", by="1h"))[0] for _ in range(3)]
+    assert seen == [200, 503, 200]
+
+
+def test_a_client_that_keeps_trying_outlasts_an_outage(engine, batch):
+    load(engine, faults=[{"error": "unavailable", "until": "10m"}])
+    assert [outcome(batch.describe_job_queues) for _ in range(11)] == [503] * 10 + [200]
+
+
+def test_a_late_job_is_absent_at_first_and_polling_reveals_it(engine, batch):
+    load(engine, QUICKSTART, faults=[{"match": {"operation": "SubmitJob"}, "visible_after": "30s"}])
+    job_id = submit(batch)
+    found = [len(batch.describe_jobs(jobs=[job_id])["jobs"]) for _ in range(5)]
+    assert (found[0], found[-1]) == (0, 1)
+
+
+def test_the_real_submit_rate_is_fifty_a_second(engine, batch, control):
+    load(engine, QUICKSTART, clock="manual", rate_limits=True)
+    assert [outcome(lambda: submit(batch)) for _ in range(51)] == [200] * 50 + [429]
+    control("advance", by=0.1)
+    assert [outcome(lambda: submit(batch)) for _ in range(6)] == [200] * 5 + [429]
+
+
+def test_latency_delays_the_answer(engine, batch, monkeypatch):
+    waits, real_sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: (waits.append(seconds), real_sleep(0))[1])
+    load(engine, faults=[{"latency": "45s", "times": 1}])
+
+    assert [outcome(batch.describe_job_queues) for _ in range(2)] == [200, 200]
+    assert waits == [45]
+
+
+def test_a_rule_that_never_fired_is_reported(engine, control):
+    load(engine, faults=[{"match": {"operation": "DescribeJob"}, "error": "throttle"}])
+    assert control("scenario")["unused"] == ["faults[0] never fired"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_replay_scenario_repeats_a_run_with_nothing_left_to_chance(engine, batch, control, monkeypatch, seed):
+    real_sleep = asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: real_sleep(0))
+
+    def run(scenario):
+        engine.reset()
+        load(engine, scenario)
+        seen = [outcome(lambda: submit(batch, retryStrategy={"attempts": 3})) for _ in range(20)]
+        control("settle")
+        return seen, [(job["id"], job["ended"], len(job["attempts"])) for job in control("jobs")["jobs"]]
+
+    day = {
+        "extends": ["chaos", "scarce"],
+        "seed": seed,
+        "start_time": "2030-01-01",
+        "jobs": [{"attempts": [{"duration": "2h"}]}],
+    }
+    first = run(QUICKSTART | day)
+    replay = control("scenario")["replay"]
+
+    assert "probability" not in str(replay)
+    assert "per_hour" not in str(replay)
+    assert run(replay) == first

@@ -1,0 +1,155 @@
+"""What a client in another process gets from the `auto` clock."""
+
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+import pytest
+import time_machine
+
+from tests.support import QUICKSTART, describe, load, quickstart_with, submit
+
+EVERY_STATE = ["SUBMITTED", "RUNNABLE", "STARTING", "RUNNING", "SUCCEEDED"]
+TWO_HOURS = [{"attempts": [{"duration": "2h"}]}]
+
+
+def lasting(minutes):
+    return {"containerOverrides": {"command": ["sleep", f"{minutes}m"]}}
+
+
+def poll(batch, job_id, most=500):
+    seen = []
+    while len(seen) < most and seen[-1:] not in (["SUCCEEDED"], ["FAILED"]):
+        seen.append(describe(batch, job_id)["status"])
+    return seen
+
+
+def distinct(states):
+    return list(dict.fromkeys(states))
+
+
+def test_a_lone_two_hour_job_shows_every_state_within_eight_polls(engine, batch):
+    load(engine, QUICKSTART, jobs=TWO_HOURS)
+    assert distinct(poll(batch, submit(batch), most=8)) == EVERY_STATE
+
+
+def test_ten_jobs_polled_in_turn_each_show_every_state(engine, batch):
+    load(engine, quickstart_with(maxvCpus=4))
+    seen = {submit(batch, **lasting(7 * number + 1)): [] for number in range(10)}
+    for _ in range(60):
+        for job_id, states in seen.items():
+            states.append(describe(batch, job_id)["status"])
+
+    assert [distinct(states) for states in seen.values()] == [EVERY_STATE] * 10
+
+
+@pytest.mark.parametrize("threads", [2, 10])
+def test_threads_of_unequal_speed_each_see_every_state_of_their_job(engine, batch, threads):
+    load(engine, QUICKSTART)
+    seen = {submit(batch, **lasting(number + 1)): [] for number in range(threads)}
+    # The order in which their requests might arrive, were the first thread many times faster than the others.
+    turns = [*seen, *seen, *Random(threads).choices(list(seen), [8] + [1] * (threads - 1), k=800)]
+    for job_id in turns:
+        if "SUCCEEDED" not in seen[job_id]:
+            seen[job_id].append(describe(batch, job_id)["status"])
+
+    assert [distinct(states) for states in seen.values()] == [EVERY_STATE] * threads
+
+
+def test_a_job_that_was_read_once_and_left_costs_three_polls(engine, batch):
+    load(engine, QUICKSTART, jobs=TWO_HOURS)
+    describe(batch, submit(batch))
+    assert poll(batch, submit(batch), most=9)[-1] == "SUCCEEDED"
+
+
+@pytest.mark.parametrize("duration", ["2s", "2h"])
+def test_a_job_seen_running_can_be_read_again_and_terminated(engine, batch, duration):
+    load(engine, QUICKSTART, jobs=[{"attempts": [{"duration": duration}]}])
+    job_id = submit(batch)
+    while describe(batch, job_id)["status"] != "RUNNING":
+        pass
+
+    assert describe(batch, job_id)["status"] == "RUNNING"
+    batch.terminate_job(jobId=job_id, reason="enough")
+    assert poll(batch, job_id)[-1] == "FAILED"
+
+
+@pytest.mark.parametrize(("page", "vcpus"), [(100, 2), (100, 256), (1, 16)])
+def test_a_sweep_of_500_jobs_ends_within_30_rounds(engine, batch, page, vcpus):
+    load(engine, quickstart_with(maxvCpus=vcpus))
+    left = [submit(batch, **lasting(number % 97 + 1)) for number in range(500)]
+    for _ in range(30):
+        jobs = [
+            job for at in range(0, len(left), page) for job in batch.describe_jobs(jobs=left[at : at + page])["jobs"]
+        ]
+        left = [job["jobId"] for job in jobs if job["status"] != "SUCCEEDED"]
+
+    assert left == []
+
+
+def test_listing_counts_as_waiting(engine, batch):
+    load(engine, QUICKSTART, jobs=TWO_HOURS)
+    job_id = submit(batch)
+    lists = [batch.list_jobs(jobQueue="default", jobStatus="SUCCEEDED")["jobSummaryList"] for _ in range(8)]
+
+    assert [job["jobId"] for job in lists[-1]] == [job_id]
+
+
+@pytest.mark.parametrize("count", [1, 50])
+def test_the_reason_shows_before_a_shortage_is_skipped(engine, batch, count):
+    load(engine, QUICKSTART, capacity=[{"available": 0, "until": "3h"}])
+    job_ids = [submit(batch) for _ in range(count)]
+    heads = [batch.describe_jobs(jobs=job_ids)["jobs"][0] for _ in range(20)]
+
+    assert any(job.get("statusReason", "").startswith("CAPACITY:") and job["status"] == "RUNNABLE" for job in heads)
+    assert heads[-1]["status"] == "SUCCEEDED"
+
+
+def test_waiting_out_a_long_shortage_expires_no_other_job(engine, batch, control):
+    load(engine, QUICKSTART)
+    earlier = submit(batch)
+    control("advance", by="1h")
+    load(engine, capacity=[{"available": 0, "until": "30d"}])
+
+    assert poll(batch, submit(batch))[-1] == "SUCCEEDED"
+    assert describe(batch, earlier)["status"] == "SUCCEEDED"
+
+
+def test_a_job_that_can_never_start_leaves_the_clock_alone(engine, batch, control):
+    load(engine, QUICKSTART, capacity=[{"available": 0}], start_time="2030-01-01")
+
+    assert poll(batch, submit(batch), most=50)[-1] == "RUNNABLE"
+    assert control("clock")["now"] < "2030-01-01T00:01"
+
+
+def test_writes_and_first_reads_move_nothing(engine, batch, control):
+    load(engine, QUICKSTART, start_time="2030-01-01")
+    for _ in range(20):
+        describe(batch, submit(batch))
+
+    assert control("clock")["now"] == "2030-01-01T00:00:00Z"
+
+
+def test_after_an_advance_reads_move_time_only_from_the_20th_repeat(engine, batch, control):
+    load(engine, QUICKSTART, jobs=TWO_HOURS)
+    job_id = submit(batch)
+    now = control("advance", by="30s")["now"]
+
+    assert {describe(batch, job_id)["status"] for _ in range(20)} == {"RUNNABLE"}
+    assert control("clock")["now"] == now
+    assert describe(batch, job_id)["status"] == "STARTING"
+
+
+def test_polling_a_resource_in_transition_reaches_its_end(engine, batch):
+    load(engine, QUICKSTART, timing={"resource_change": "1m"})
+    batch.update_job_queue(jobQueue="default", priority=5)
+
+    assert [batch.describe_job_queues()["jobQueues"][0]["status"] for _ in range(2)] == ["UPDATING", "VALID"]
+
+
+def test_an_idle_server_keeps_up_with_the_wall_clock(engine, batch):
+    load(engine, QUICKSTART)
+    later = (datetime.now(UTC) + timedelta(days=3)).replace(microsecond=0)
+    with time_machine.travel(later, tick=False):
+        job_id = submit(batch)
+
+    assert describe(batch, job_id)["createdAt"] == later.timestamp() * 1000

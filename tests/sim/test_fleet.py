@@ -1,0 +1,85 @@
+from batchsim.sim.catalogue import machines
+from tests.support import QUICKSTART, describe, load, quickstart_with, submit
+
+SMALL = quickstart_with(instanceTypes=["c6i.large"])
+LONG = {"attempts": [{"duration": "10h"}]}
+
+
+def test_usable_memory_is_what_ecs_was_seen_to_register():
+    assert machines("aws")["c6i.large"].room == (2000, 3787, 0)
+
+
+def test_jobs_are_packed_and_idle_instances_go(engine, batch, control):
+    load(engine, SMALL, jobs=[LONG])
+    for _ in range(5):
+        submit(batch)
+    control("advance", by="1h")
+    assert sorted(len(each["jobs"]) for each in control("instances")["instances"]) == [1, 2, 2]
+
+    control("advance", by="10h")
+    assert control("instances")["instances"] == []
+
+
+def test_a_lost_host_takes_every_attempt_on_it(engine, batch, control):
+    load(
+        engine,
+        SMALL,
+        jobs=[{"match": {"name": "unlucky"}, "attempts": [{"duration": "2h", "preempt_after": 60}]}, LONG],
+    )
+    job_ids = [submit(batch, name) for name in ("unlucky", "neighbour", "elsewhere")]
+    control("settle")
+
+    assert [describe(batch, job_id)["status"] for job_id in job_ids] == ["FAILED", "FAILED", "SUCCEEDED"]
+
+
+def test_preempt_after_spares_on_demand_and_is_reported(engine, batch, control):
+    load(
+        engine,
+        quickstart_with(type="EC2", allocationStrategy="BEST_FIT"),
+        jobs=[{"attempts": [{"preempt_after": 0.5}]}],
+    )
+    job_id = submit(batch)
+    control("settle")
+
+    assert describe(batch, job_id)["status"] == "SUCCEEDED"
+    assert control("scenario")["unused"] == [
+        "jobs[0].attempts[0].preempt_after never fired: the attempt was not on spot, or ended first"
+    ]
+
+
+def test_a_shortage_begins_and_ends_and_counts_what_exists(engine, batch, control):
+    load(
+        engine,
+        SMALL,
+        jobs=[LONG],
+        capacity=[{"match": {"market": "spot"}, "available": 2, "from": "1h", "until": "3h"}],
+    )
+
+    def instances_after(submissions, by):
+        for _ in range(submissions):
+            submit(batch)
+        control("advance", by=by)
+        return control("instances")["total"]
+
+    assert [instances_after(2, "1h"), instances_after(6, "1h"), instances_after(0, "2h")] == [1, 2, 4]
+
+
+def test_a_new_scenario_ends_a_shortage(engine, batch, control):
+    load(engine, QUICKSTART, capacity=[{"available": 0}])
+    job_id = submit(batch)
+    control("settle")
+    assert "capacity[0]" in control("explain", job_id=job_id)["explanation"]
+
+    load(engine, {})
+    control("settle")
+    assert describe(batch, job_id)["status"] == "SUCCEEDED"
+
+
+def test_interruptions_come_at_about_the_given_rate(engine, batch, control):
+    load(engine, quickstart_with(instanceTypes=["c7a.medium"]), jobs=[LONG], interruptions=[{"per_hour": 0.1}])
+    for _ in range(200):
+        submit(batch)
+    control("settle")
+
+    # A host survives ten hours with a chance of 1/e: 74 of 200, with a standard deviation of 7.
+    assert 53 < control("jobs", state="SUCCEEDED")["total"] < 95
