@@ -1,7 +1,6 @@
 """What a client in another process gets from the `auto` clock."""
 
 from datetime import UTC, datetime, timedelta
-from random import Random
 
 import pytest
 import time_machine
@@ -47,7 +46,7 @@ def test_threads_of_unequal_speed_each_see_every_state_of_their_job(engine, batc
     load(engine, QUICKSTART)
     seen = {submit(batch, **lasting(number + 1)): [] for number in range(threads)}
     # The order in which their requests might arrive, were the first thread many times faster than the others.
-    turns = [*seen, *seen, *Random(threads).choices(list(seen), [8] + [1] * (threads - 1), k=800)]
+    turns = [*seen, *seen] + ([next(iter(seen))] * 20 + list(seen)) * 60
     for job_id in turns:
         if "SUCCEEDED" not in seen[job_id]:
             seen[job_id].append(describe(batch, job_id)["status"])

@@ -83,3 +83,16 @@ def test_interruptions_come_at_about_the_given_rate(engine, batch, control):
 
     # A host survives ten hours with a chance of 1/e: 74 of 200, with a standard deviation of 7.
     assert 53 < control("jobs", state="SUCCEEDED")["total"] < 95
+
+
+def test_the_catalogue_agrees_with_ec2s_own_descriptions():
+    from moto.ec2.models.instance_types import INSTANCE_TYPES
+
+    # EC2 no longer describes the P3 family, which many environments still name.
+    for name, machine in machines("aws").items():
+        if machine.family != "p3":
+            real = INSTANCE_TYPES[name]
+            gpus = sum(gpu["Count"] for gpu in real.get("GpuInfo", {}).get("Gpus", []))
+            assert (machine.room.millicpus, machine.room.gpus) == (real["VCpuInfo"]["DefaultVCpus"] * 1000, gpus), name
+            assert 0.87 < machine.room.memory_mib / real["MemoryInfo"]["SizeInMiB"] < 0.97, name
+            assert machine.architecture in real["ProcessorInfo"]["SupportedArchitectures"], name

@@ -47,8 +47,8 @@ class HttpListener(Server):
         self._thread.join(wait_seconds)
 
     def _run(self) -> None:
-        self._loop.run_until_complete(self.serve())
-        self._loop.close()
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self.serve())
 
     def _init_shared_socket(self) -> None:
         holder: Any = SocketHolder  # Its stub lacks the constructor that granian's own pickling uses.

@@ -3,6 +3,7 @@
 Shapes are the vendors'. Prices are rounded on-demand dollars per hour and serve only to rank machines.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -70,6 +71,31 @@ _EC2_FAMILIES: dict[str, tuple[float, float, tuple[int, ...]]] = {
     "c7a": (2, 0.0513, (1, *_SIXTH, 192)),
     "m7a": (4, 0.058, (1, *_SIXTH, 192)),
     "r7a": (8, 0.0761, (1, *_SIXTH, 192)),
+    "m7i-flex": (4, 0.0479, _GRAVITON[1:]),
+    "c7i-flex": (2, 0.0424, _GRAVITON[1:]),
+    "i3": (7.625, 0.078, (2, 4, 8, 16, 32, 64)),
+    "i3en": (8, 0.113, (2, 4, 8, 12, 24, 48, 96)),
+    "i4i": (8, 0.086, _SIXTH),
+    "z1d": (8, 0.093, (2, 4, 8, 12, 24, 48)),
+    "x2iedn": (32, 0.2084, (4, 8, 16, 32, 64, 96, 128)),
+    "c5ad": (2, 0.043, _FIFTH),
+    "m5ad": (4, 0.0515, _FIFTH),
+    "r5ad": (8, 0.0655, _FIFTH),
+    "m5n": (4, 0.0595, _FIFTH),
+    "m5dn": (4, 0.068, _FIFTH),
+    "r5n": (8, 0.0745, _FIFTH),
+    "r5dn": (8, 0.0835, _FIFTH),
+    "r5b": (8, 0.0745, _FIFTH),
+    "c6in": (2, 0.0567, _SIXTH),
+    "m6in": (4, 0.0696, _SIXTH),
+    "r6in": (8, 0.0872, _SIXTH),
+    "c6gd": (2, 0.0384, _GRAVITON),
+    "m6gd": (4, 0.0452, _GRAVITON),
+    "r6gd": (8, 0.0576, _GRAVITON),
+    "c6gn": (2, 0.0432, _GRAVITON),
+    "c7gd": (2, 0.0454, _GRAVITON),
+    "m7gd": (4, 0.0534, _GRAVITON),
+    "r7gd": (8, 0.068, _GRAVITON),
     "x2idn": (16, 0.1042, (64, 96, 128)),
     "c6g": (2, 0.034, _GRAVITON),
     "m6g": (4, 0.0385, _GRAVITON),
@@ -163,7 +189,7 @@ def _ec2(name: str, vcpus: int, gib: float, gpus: int, price: float) -> Machine:
     family = name.partition(".")[0]
     # Fitted to what a c6i.large and a 32 GiB host were seen to register with ECS.
     usable_mib = int(0.965 * gib * 1024 - 165)
-    architecture = ARM if family.endswith("g") else X86
+    architecture = ARM if re.match(r"[a-z]+\d+g", family) else X86
     return Machine("aws", name, family, Need(vcpus * 1000, usable_mib, gpus), price, architecture)
 
 

@@ -84,11 +84,11 @@ class Fleet:
                 self.expose_to_interruptions(instance)
         self._wake_waiters()
 
-    def shortage_of(self, pool: Pool) -> Shortage | None:
-        """What prevents a launch from `pool` now, if anything."""
+    def shortage_of(self, pool: Pool, count: int = 1) -> Shortage | None:
+        """What prevents `count` launches from `pool` now, if anything."""
         now_ms = self.sim.clock.now_ms
         for shortage in self._shortages_of(pool):
-            if shortage.in_use >= shortage.available and shortage.from_ms <= now_ms < shortage.until_ms:
+            if shortage.in_use + count > shortage.available and shortage.from_ms <= now_ms < shortage.until_ms:
                 self.sim.rules_used.add(shortage.source)
                 return shortage
         return None

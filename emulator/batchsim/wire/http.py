@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-MAX_BODY_BYTES = 8 * 1024 * 1024
+MAX_BODY_BYTES = 16 * 1024 * 1024
+"""Room for one of boto3's 8 MiB upload parts on its way to the AWS fallback."""
 
 
 class Headers(Protocol):
