@@ -1,0 +1,1 @@
+"""Google Cloud Batch, and the part of Cloud Logging that holds its logs."""

@@ -1,0 +1,201 @@
+"""The methods on jobs."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from batchsim.google import guesses, names, validation
+from batchsim.google.calls import listing, operations
+from batchsim.google.errors import Refused, already_exists, invalid, invalid_field, not_found, require
+from batchsim.google.index import can_index
+from batchsim.google.job import LIVE, BatchJob, Dependency
+from batchsim.google.messages import Message, kind, span
+from batchsim.google.methods import method
+from batchsim.sim.job import Job
+from batchsim.sim.pacing import Watchable
+from batchsim.sim.simulation import MAX_STORED_JOBS
+from batchsim.wire.paging import BadToken
+
+if TYPE_CHECKING:
+    from batchsim.google.cloud import Google
+    from batchsim.google.project import Region
+
+_ORDERS = ("name", "name desc", "create_time", "create_time desc")
+_DEPENDENCY_TYPES = {1: "SUCCEEDED", 2: "FAILED", 3: "FINISHED"}
+_TOKEN_PREFIX = "jobs from "
+
+
+@method(f"POST {names.LOCATION}/jobs", "Job", target="parent", body="job")
+def create_job(cloud: Google, request: Message) -> Message:
+    project_id, location = names.parse(request.parent, names.LOCATION)
+    region = cloud.region(project_id, location)
+    return _view(region.once(request, partial(_create, region, project_id, request)))
+
+
+@method(f"GET {names.JOB}", "Job")
+def get_job(cloud: Google, request: Message) -> Message:
+    job = find(cloud, request.name)
+    cloud.sim.pacer.read(what_hides(job) or (job,))
+    if job.hidden or job.state == "DELETED":
+        raise not_found(request.name)
+    return _view(job)
+
+
+@method(f"GET {names.LOCATION}/jobs", "ListJobsResponse", target="parent")
+def list_jobs(cloud: Google, request: Message) -> Message:
+    project_id, location = names.parse(request.parent, names.LOCATION)
+    regions = listing.regions_of(cloud, request.parent)
+    index = cloud.project(project_id).index if location == names.EVERYWHERE else regions[0].index
+    order = " ".join(request.order_by.replace("createTime", "create_time").removesuffix(" asc").split())
+    order = order or guesses.DEFAULT_ORDER
+    require(order in _ORDERS, "order_by", f"It must be one of: {', '.join(_ORDERS)}.")
+    by_name, size, start = order.startswith("name"), listing.page_size(cloud, request), _place_of(request.page_token)
+    chosen = listing.filter_of(request, "Job")
+    pins = [pin for pin in chosen.pins if can_index(pin[0])][:8] if chosen else []
+
+    def unfinished() -> Iterator[Watchable]:
+        """A job's labels are fixed, but any job may yet come to match the rest of a filter."""
+        labels = [(path[1], values) for path, values in pins if path[0] == "labels"]
+        for region in regions:
+            for job in region.unfinished:
+                if all(job.labels.get(key) in values for key, values in labels):
+                    yield job
+        yield from (change for (job, _), change in cloud.sim.hidden.items() if job.done and job.id in cloud.jobs)
+
+    if start is None:
+        cloud.sim.pacer.read_list((index, request.filter), unfinished())
+    path, values = min(pins, key=lambda pin: index.count(*pin, by_name), default=((), ("",)))
+    jobs = (row for row in index.scan(path, values, by_name, order.endswith("desc"), start) if not row[1].hidden)
+    return listing.fill_page("ListJobsResponse", jobs, cloud.views.job, chosen, size, _token_for)
+
+
+@method(f"DELETE {names.JOB}", "google.longrunning.Operation")
+def delete_job(cloud: Google, request: Message) -> Message:
+    def begin() -> operations.Operation:
+        return _stop(find(cloud, request.name), request, "DELETION_IN_PROGRESS")
+
+    return _region_of(cloud, request.name).once(request, begin).view()
+
+
+@method(f"POST {names.JOB}:cancel", "google.longrunning.Operation", body="*")
+def cancel_job(cloud: Google, request: Message) -> Message:
+    def begin() -> operations.Operation:
+        job = find(cloud, request.name)
+        if job.done:
+            return operations.Operation(job.region, request)
+        _require_live(job, "cancelled")
+        return _stop(job, request, "CANCELLATION_IN_PROGRESS")
+
+    return _region_of(cloud, request.name).once(request, begin).view()
+
+
+@method(f"PATCH {names.JOB}", "Job", target="job.name", body="job", versions=("v1alpha",))
+def update_job(cloud: Google, request: Message) -> Message:
+    def update() -> BatchJob:
+        job, groups = find(cloud, request.job.name), request.job.task_groups
+        paths = [path.replace("taskGroups", "task_groups") for path in request.update_mask.paths]
+        require(paths == ["task_groups"], "update_mask", "It must be task_groups.")
+        require(len(groups) == 1, "task_groups", "Give exactly one task group.")
+        count, group = groups[0].task_count, job.message().task_groups[0]
+        require(job.task_count <= count <= validation.MAX_TASKS, "task_count", "It can only rise, up to 100000.")
+        fixed = group.task_environments or any(each.HasField("barrier") for each in group.task_spec.runnables)
+        require(not fixed, "task_count", "It cannot change in a job with task_environments or a barrier.")
+        _require_live(job, "updated")
+        if job.vms and job.vms.closed:
+            raise Refused("FAILED_PRECONDITION", guesses.WRONG_STATE.format(job.full_name, "updated", "of ending"))
+        _require_room(cloud, count - job.task_count)
+        job.grow_to(count)
+        return job
+
+    return _view(_region_of(cloud, request.job.name).once(request, update))
+
+
+def find(cloud: Google, name: str) -> BatchJob:
+    project_id, location, job_id = names.parse(name, names.JOB)
+    job = cloud.region(project_id, location).jobs.get(job_id)
+    if job is None:
+        raise not_found(name)
+    return job
+
+
+def what_hides(job: Job) -> Sequence[Watchable]:
+    """The faults that keep a job or a task from reads. A client that asks again is waiting for them to pass."""
+    if not job.hidden:
+        return ()
+    keys = ((job.parent or job, children_only) for children_only in (False, True))
+    return [job.sim.hidden[key] for key in keys if key in job.sim.hidden]
+
+
+def _create(region: Region, project_id: str, request: Message) -> BatchJob:
+    cloud = region.cloud
+    sim, zones = cloud.sim, cloud.settings.zones[region.name]
+    job_id = names.chosen_id(request.job_id, "job_id", sim.streams)
+    spec = kind("Job").FromString(request.job.SerializeToString())
+    for output_only in ("status", "create_time", "update_time"):
+        spec.ClearField(output_only)
+    validation.check_job(spec, region.name, zones)
+    validation.fill_in(spec, job_id, region.project.number, region.name, zones)
+    demand = cloud.chooser.demand(spec, project_id, region.name)
+    dependencies = _dependencies(region, spec.dependencies[0].items) if spec.dependencies else ()
+    spec.name = f"{request.parent}/jobs/{job_id}"
+    if job_id in region.jobs:
+        raise already_exists(spec.name)
+    _require_room(cloud, 1 + spec.task_groups[0].task_count)
+    spec.uid = names.job_uid(job_id, sim.streams)
+    spec.create_time.seconds, spec.create_time.nanos = span(sim.clock.now_ms).values()
+    return BatchJob(region, project_id, job_id, spec, demand, dependencies)
+
+
+def _dependencies(region: Region, items: Message) -> list[Dependency]:
+    found = []
+    for name in sorted(items):
+        elsewhere = "/" in name and _region_of(region.cloud, name) is not region
+        job = region.jobs.get(name.rpartition("/")[2])
+        if job is None or elsewhere:
+            raise invalid_field("dependencies", f'There is no job "{name}" in {region.name}.')
+        require(items[name] in _DEPENDENCY_TYPES, "dependencies", "A type must be SUCCEEDED, FAILED or FINISHED.")
+        found.append(Dependency(job, _DEPENDENCY_TYPES[items[name]]))
+    return found
+
+
+def _require_room(cloud: Google, wanted: int) -> None:
+    if cloud.sim.stored + cloud.tasks_to_come + wanted > MAX_STORED_JOBS:
+        raise invalid(f"batchsim stores at most {MAX_STORED_JOBS:,} jobs and tasks. Reset it, or delete some.")
+
+
+def _require_live(job: BatchJob, verb: str) -> None:
+    if job.state not in LIVE:
+        raise Refused("FAILED_PRECONDITION", guesses.WRONG_STATE.format(job.full_name, verb, job.state))
+
+
+def _stop(job: BatchJob, request: Message, state: str) -> operations.Operation:
+    job.begin_to_stop(state)
+    return operations.Operation(job.region, request, partial(job.finish_stopping, state))
+
+
+def _region_of(cloud: Google, name: str) -> Region:
+    return cloud.region(*names.parse(name, names.JOB)[:2])
+
+
+def _view(job: BatchJob) -> Message:
+    return kind("Job").FromString(job.region.cloud.views.job(job))
+
+
+def _token_for(place: str) -> str:
+    """Not `wire.paging`'s, because a place in the order of names is not a number."""
+    return base64.urlsafe_b64encode((_TOKEN_PREFIX + place).encode()).decode()
+
+
+def _place_of(token: str) -> str | None:
+    if not token:
+        return None
+    try:
+        place = base64.urlsafe_b64decode(token).decode().removeprefix(_TOKEN_PREFIX)
+    except ValueError:
+        raise BadToken(token) from None
+    if _token_for(place) != token:
+        raise BadToken(token)
+    return place

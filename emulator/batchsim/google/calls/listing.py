@@ -1,0 +1,68 @@
+"""What the list methods share: one page of the items that pass the request's filter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
+
+from batchsim.google import names
+from batchsim.google.errors import require
+from batchsim.google.messages import Message, kind
+
+if TYPE_CHECKING:
+    from batchsim.google.cloud import Google
+    from batchsim.google.filters import Filter
+    from batchsim.google.project import Region
+
+Item = TypeVar("Item")
+Place = TypeVar("Place")
+
+# A page may be short, or empty, and still have a token; Google's pagers expect that.
+MAX_SCANNED = 10_000
+_MAX_PAGE_BYTES = 2**21  # Half of what a plain gRPC channel accepts.
+
+
+def regions_of(cloud: Google, parent: str) -> list[Region]:
+    """The one that `parent` names, or for `locations/-` all that the project has used."""
+    project_id, location = names.parse(parent, names.LOCATION)
+    if location == names.EVERYWHERE:
+        return list(cloud.project(project_id).regions.values())
+    return [cloud.region(project_id, location)]
+
+
+def filter_of(request: Message, message_name: str) -> Filter | None:
+    if not request.filter:
+        return None
+    from batchsim.google.filters import compiled  # Lark is slow to load, and most clients never filter.
+
+    return compiled(request.filter, message_name)
+
+
+def page_size(cloud: Google, request: Message) -> int:
+    require(request.page_size >= 0, "page_size", "It cannot be negative.")
+    size: int = min(request.page_size or cloud.settings.page_size, cloud.settings.page_size)
+    return size
+
+
+def fill_page(
+    response_name: str,
+    items: Iterable[tuple[Place, Item]],
+    render: Callable[[Item], bytes],
+    chosen: Filter | None,
+    size: int,
+    token_for: Callable[[Place], str],
+) -> Message:
+    """Each item comes with its place, and the token holds the place of the first one that was left out."""
+    response = kind(response_name)()
+    page, total_bytes = getattr(response, response.DESCRIPTOR.fields_by_number[1].name), 0
+    item_kind = kind(response.DESCRIPTOR.fields_by_number[1].message_type.full_name)
+    for scanned, (place, item) in enumerate(items):
+        data = render(item)
+        passes = chosen is None or chosen.matches(item_kind.FromString(data))
+        if scanned == MAX_SCANNED or (passes and (len(page) == size or total_bytes > _MAX_PAGE_BYTES)):
+            response.next_page_token = token_for(place)
+            break
+        if passes:
+            page.add().MergeFromString(data)
+            total_bytes += len(data)
+    return response

@@ -1,0 +1,131 @@
+"""Routes REST and gRPC calls to their methods, and holds the projects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from batchsim.google import calls, guesses, names, rest  # noqa: F401
+from batchsim.google.calls.logs import Snapshots
+from batchsim.google.errors import Refused, invalid
+from batchsim.google.job import BatchJob
+from batchsim.google.machines import Chooser
+from batchsim.google.messages import Message, kind, to_bytes
+from batchsim.google.methods import BY_RPC, Method
+from batchsim.google.project import Project, Region
+from batchsim.google.settings import Settings
+from batchsim.google.views import Views
+from batchsim.scenario.rules import Rules
+from batchsim.sim.job import Job
+from batchsim.sim.simulation import Simulation
+from batchsim.sim.times import MINUTE
+from batchsim.wire.calls import ApiError, Call, RateLimit
+from batchsim.wire.http import Request, Response
+from batchsim.wire.options import Options
+from batchsim.wire.paging import BadToken
+
+_ERRORS = {
+    "throttle": ("RESOURCE_EXHAUSTED", guesses.THROTTLED),
+    "server_error": ("INTERNAL", "Internal error encountered."),
+    "unavailable": ("UNAVAILABLE", "502:Bad Gateway"),
+    "forbidden": ("PERMISSION_DENIED", "The caller does not have permission"),
+    "bad_request": ("INVALID_ARGUMENT", "Request contains an invalid argument."),
+}
+_WRITES_PER_MINUTE, _READS_PER_MINUTE, _LOG_READS_PER_MINUTE = 6_000, 15_000, 60
+
+
+class Google:
+    def __init__(self, sim: Simulation, rules: Rules, options: Options) -> None:
+        self.sim = sim
+        self.rules = rules
+        self.settings = Settings({})
+        self.chooser = Chooser(self.settings)
+        self.views = Views()
+        self.log_snapshots = Snapshots()
+        self.projects: dict[str, Project] = {}
+        """By number."""
+        self.jobs: dict[str, BatchJob] = {}
+        """By uid."""
+        self.tasks_to_come = 0
+        """Those of jobs that are still queued, which have none yet."""
+
+    def route(self, request: Request) -> Call[Response]:
+        exchange = rest.Exchange(request)
+        method = exchange.method
+
+        def run() -> Response:
+            return exchange.write(self._run(method, exchange.read()))
+
+        return Call(method.name, method.writes, run, _rate_limit(method, exchange.target))
+
+    def route_rpc(self, path: str, payload: bytes) -> Call[bytes]:
+        method = BY_RPC.get(path)
+        if method is None:
+            raise Refused("UNIMPLEMENTED", f"batchsim does not serve the gRPC method {path}.")
+        try:
+            request = target = kind(method.request).FromString(payload)
+        except DecodeError:
+            raise invalid(guesses.BAD_MESSAGE.format(method.request)) from None
+        request.DiscardUnknownFields()
+        for field in method.target.split("."):
+            target = getattr(target, field) if field else ""
+        return Call(method.name, method.writes, lambda: to_bytes(self._run(method, request)), _rate_limit(method, target))
+
+    def refuse(self, request: Request, error: ApiError) -> Response:
+        return rest.refuse(error)
+
+    def error(self, kind: str, message: str | None = None) -> ApiError:
+        code, usual = _ERRORS[kind]
+        return Refused(code, message or usual)
+
+    def prepare(self, section: Mapping[str, Any]) -> Callable[[], None]:
+        settings = Settings(section, self.settings)
+
+        def apply() -> None:
+            self.settings, self.chooser = settings, Chooser(settings)
+            for project in self.projects.values():
+                project.queue.reconsider()
+
+        return apply
+
+    def find_jobs(self, job_id: str) -> Sequence[Job]:
+        """By a job's id or uid, or a task's uid."""
+        if job_id in self.jobs:
+            return [self.jobs[job_id]]
+        uid, _, index = job_id.rpartition(f"-{names.GROUP}-")
+        if uid in self.jobs and (task := self.jobs[uid].task(index)):
+            return [task]
+        regions = (region for project in self.projects.values() for region in project.regions.values())
+        return [region.jobs[job_id] for region in regions if job_id in region.jobs]
+
+    def project(self, id_or_number: str) -> Project:
+        number = names.project_number(id_or_number)
+        if number not in self.projects:
+            self.projects[number] = Project(self, number)
+        return self.projects[number]
+
+    def region(self, project: str, location: str) -> Region:
+        if location not in self.settings.zones:
+            raise Refused("PERMISSION_DENIED", guesses.UNKNOWN_LOCATION.format(location))
+        return self.project(project).region(location)
+
+    def _run(self, method: Method, request: Message) -> Message:
+        try:
+            answer = method.handler(self, request)
+        except BadToken:
+            raise invalid(guesses.BAD_TOKEN) from None
+        wanted = kind(method.response)
+        if type(answer) is not wanted:
+            answer = wanted.FromString(answer.SerializeToString())
+            answer.DiscardUnknownFields()
+        return answer
+
+
+def _rate_limit(method: Method, target: str) -> RateLimit:
+    if not method.target:
+        return RateLimit("google/logs", _LOG_READS_PER_MINUTE, MINUTE)
+    _, project, _, location, _ = f"{target}////".split("/", 4)
+    calls = _WRITES_PER_MINUTE if method.writes else _READS_PER_MINUTE
+    return RateLimit(f"google/{names.project_number(project[:100])}/{location}/{calls}", calls, MINUTE)

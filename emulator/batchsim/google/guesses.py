@@ -1,0 +1,37 @@
+"""Wire strings and figures for which no recording of the real service was found. Each is a guess."""
+
+from batchsim.sim.times import MINUTE, SECOND
+
+# The frame is Google's; which mistakes get it, and every reason that `validation` puts in it, are guessed.
+INVALID_FIELD = "{field} field is invalid. {reason}"
+BAD_JSON = "Invalid JSON payload received. {}"
+UNKNOWN_FIELD = "Unknown name \"{}\" at '{}': Cannot find field."
+UNKNOWN_PARAMETER = 'Unknown name "{}": Cannot bind query parameter.'
+BAD_MESSAGE = "The request could not be parsed as {}."
+BAD_NAME = "Malformed name: '{}'; expected the form '{}'."
+BAD_TOKEN = "Invalid page token."
+BAD_FILTER = "Invalid filter: {}"
+UNKNOWN_LOCATION = "Permission denied on 'locations/{}' (or it may not exist)."
+THROTTLED = "Quota exceeded for quota metric 'Requests' and limit 'Requests per minute per region'."
+WRONG_STATE = "Job {} cannot be {} in state {}."
+
+GENERATED_ID = "{kind}-{uuid}"
+OPERATION_ID = "operation-{time_ms}-{hex:.13}-{tail:.8}-{last:.8}"
+PAGE_SIZE = 500
+DEFAULT_ORDER = "create_time desc"
+
+INFO_TYPE = "OPERATIONAL_INFO"
+QUEUED_TOO_LONG = "Job failed because it was queued for more than 2 days."
+RAN_TOO_LONG = "Job failed because it ran for more than {} days."
+DEPENDENCY_UNMET = "Job failed because its dependency on job {} to be {} can no longer be satisfied."
+ALLOWANCE_DEPLETED = "Scheduling of the job {} is delayed because the resource allowance {} is depleted."
+REQUEUE_AFTER_MS = 1080 * SECOND
+REQUEUED_FOR_MS = MINUTE
+BOOT_DISK_GB = 30
+
+STOPPED_EXIT_CODE = 50000
+HOST_FAILED_EXIT_CODE = 50002
+FAILURE_EXIT_CODES = {"out_of_memory": 137, "image_pull": 1}
+"""For a scenario's `failure`; any other has Google's code for an unexplained failure."""
+
+STATE_BEFORE_CREATION = "STATE_UNSPECIFIED"

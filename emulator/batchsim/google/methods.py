@@ -1,0 +1,60 @@
+"""The one table of methods, which REST, gRPC and reflection all read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from batchsim.google.messages import Message
+
+if TYPE_CHECKING:
+    from batchsim.google.cloud import Google
+
+Handler = Callable[["Google", Message], Message]
+"""Takes the request in the caller's version. Batch's own answers are v1alpha's."""
+
+VERSIONS = ("v1", "v1alpha")
+BATCH = "google.cloud.batch.{version}.BatchService"
+
+
+class Method(NamedTuple):
+    name: str
+    service: str
+    request: str
+    response: str
+    handler: Handler
+    writes: bool
+    target: str
+    """The request's field for the resource name in the URL, such as `parent` or `job.name`."""
+    body: str
+    """The request's field for the HTTP body, or `*` for the request itself."""
+
+
+BY_RPC: dict[str, Method] = {}
+BY_URL: dict[str, Method] = {}
+"""By keys such as `GET /v1/projects/*/locations/*/jobs`."""
+
+
+def method(
+    url: str,
+    returns: str,
+    target: str = "name",
+    body: str = "",
+    service: str = BATCH,
+    versions: tuple[str, ...] = VERSIONS,
+) -> Callable[[Handler], Handler]:
+    """Registers `get_job` as GetJob. `returns` is a full message name, or a bare one from the service's package."""
+
+    def register(handler: Handler) -> Handler:
+        name = handler.__name__.title().replace("_", "")
+        verb, pattern = url.split()
+        for version in versions:
+            full_service = service.format(version=version)
+            package = full_service.rpartition(".")[0]
+            response = returns if "." in returns else f"{package}.{returns}"
+            writes = not name.startswith(("Get", "List"))
+            entry = Method(name, full_service, f"{package}.{name}Request", response, handler, writes, target, body)
+            BY_RPC[f"/{full_service}/{name}"] = BY_URL[f"{verb} /{version}/{pattern}"] = entry
+        return handler
+
+    return register

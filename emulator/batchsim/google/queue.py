@@ -1,0 +1,63 @@
+"""Gives a project's jobs their VMs: higher priority first, then the older job."""
+
+from __future__ import annotations
+
+import heapq
+from typing import TYPE_CHECKING
+
+from batchsim.sim.simulation import Simulation
+
+if TYPE_CHECKING:
+    from batchsim.google.job import BatchJob
+    from batchsim.google.machines import Shape
+
+Line = list[tuple[int, int, "BatchJob"]]
+
+
+class Queue:
+    """Jobs that want the same VMs share a line, so a pass looks no further than the first that cannot have them."""
+
+    def __init__(self, sim: Simulation) -> None:
+        self._sim = sim
+        self._awake = False
+        self._lines: dict[Shape, Line] = {}
+        self._waiting: set[BatchJob] = set()
+        self._newcomers: list[BatchJob] = []
+
+    def join(self, job: BatchJob) -> None:
+        """Asks for the VMs that a job lacks. It leaves its line when it has them or has ended."""
+        if job not in self._waiting:
+            self._waiting.add(job)
+            heapq.heappush(self._lines.setdefault(job.demand.shape, []), (-job.priority, job.serial, job))
+        self._newcomers.append(job)
+        self.reconsider()
+
+    def reconsider(self) -> None:
+        """Asks for a pass. Everything that happens before it shares that one pass."""
+        if self._lines and not self._awake:
+            self._awake = True
+            self._sim.clock.after(self._sim.takes(self._sim.timing.scheduling_ms), self._run_pass)
+
+    def _run_pass(self) -> None:
+        self._awake = False
+        self._sim.fleet.stop_waiting(self.reconsider)
+        unserved, self._newcomers = self._newcomers, []
+        heads = [line[0] for line in self._lines.values()]
+        heapq.heapify(heads)
+        while heads:
+            job = heapq.heappop(heads)[2]
+            if not job.provision():
+                unserved.append(job)
+                continue
+            self._waiting.remove(job)
+            line = self._lines[job.demand.shape]
+            heapq.heappop(line)
+            if line:
+                heapq.heappush(heads, line[0])
+            else:
+                del self._lines[job.demand.shape]
+        for job in unserved:
+            if job in self._waiting:
+                job.hold()
+        if self._lines:
+            self._sim.fleet.when_capacity_returns(self.reconsider)

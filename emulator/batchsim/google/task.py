@@ -1,0 +1,143 @@
+"""A task's life: PENDING, through its attempts, to SUCCEEDED, FAILED or UNEXECUTED."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from batchsim.google import guesses, names, notifications, texts
+from batchsim.google.runnables import Recipe, Run
+from batchsim.sim.attempt import Attempt
+from batchsim.sim.catalogue import Need
+from batchsim.sim.instances import Instance
+from batchsim.sim.job import Job, Phase
+from batchsim.sim.journal import Transition
+from batchsim.sim.outcome import Ending
+from batchsim.sim.times import SECOND
+
+if TYPE_CHECKING:
+    from batchsim.google.job import BatchJob
+
+_FAILURES_AT_START = ("start_failure", "invalid_definition")
+_EXIT_CODES = {
+    Ending.PREEMPTED: texts.PREEMPTED,
+    Ending.TIMED_OUT: texts.TIMED_OUT,
+    Ending.HOST_FAILED: guesses.HOST_FAILED_EXIT_CODE,
+    Ending.STOPPED: guesses.STOPPED_EXIT_CODE,
+}
+
+
+class TaskEvent(NamedTuple):
+    time_ms: int
+    state: str
+    description: str
+    attempt: Attempt
+
+
+class Task(Job):
+    __slots__ = ("_run",)
+
+    cloud = "google"
+    phases: ClassVar = {
+        "PENDING": Phase.WAITING,
+        "ASSIGNED": Phase.STARTING,
+        "RUNNING": Phase.RUNNING,
+        "SUCCEEDED": Phase.SUCCEEDED,
+        "FAILED": Phase.FAILED,
+        "UNEXECUTED": Phase.CANCELLED,
+    }
+    parent: BatchJob
+    index: int
+
+    def __init__(self, job: BatchJob, index: int) -> None:
+        self._run: Run | None = None
+        super().__init__(job.sim, f"{job.id}-{names.GROUP}-{index}", job.name, "PENDING", job, index)
+
+    @property
+    def job(self) -> BatchJob:
+        return self.parent
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.parent.group_name}/tasks/{self.index}"
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.parent.labels
+
+    def start_on(self, instance: Instance, need: Need, recipe: Recipe) -> None:
+        assert self.parent.vms
+        self._run = recipe.plan(self, self.parent.vms.nodes[instance])
+        attempt = Attempt(self, instance, need, self._run.outcome)
+        self._become("ASSIGNED")
+        attempt.start(self.sim.timing.container_start_ms, fails=attempt.outcome.failure in _FAILURES_AT_START)
+
+    def attempt_started(self, attempt: Attempt) -> None:
+        assert self._run
+        self._become("RUNNING")
+        self.parent.task_running()
+        self._run.begin()
+
+    def attempt_ended(self, attempt: Attempt) -> None:
+        vms, self._run = self.parent.vms, None
+        assert vms and attempt.instance and attempt.ending
+        if attempt.ending is Ending.FAILED_TO_START:
+            attempt.exit_code = attempt.outcome.exit_code
+        elif attempt.ending is not Ending.EXITED:
+            attempt.exit_code = _EXIT_CODES[attempt.ending]
+        if attempt.ending is Ending.STOPPED:
+            self._become("FAILED" if attempt.started_ms is not None or attempt.number > 1 else "UNEXECUTED")
+        elif attempt.exit_code and not vms.closed and vms.recipe.allows_retry(attempt.number, attempt.exit_code):
+            self._become("PENDING")
+            vms.retry(self, attempt.instance)
+        else:
+            self._become("FAILED" if attempt.exit_code or attempt.ending is not Ending.EXITED else "SUCCEEDED")
+            self.parent.task_finished(self, attempt.instance)
+
+    def stop(self, cause: str) -> None:
+        if self.state == "PENDING":
+            self._become("FAILED" if self.attempts else "UNEXECUTED")
+        elif not self.done:
+            self.attempts[-1].end(Ending.STOPPED, cause=cause)
+
+    def status_events(self) -> Iterator[TaskEvent]:
+        """Told from the attempts. No two share a second, because Nextflow takes the earlier of two that do."""
+        earliest_ms = 0
+        for attempt in self.attempts:
+            before = "PENDING"
+            for state, time_ms in self._steps_of(attempt):
+                time_ms = max(time_ms, earliest_ms)
+                yield TaskEvent(time_ms, state, _describe(attempt, before, state), attempt)
+                before, earliest_ms = state, time_ms - time_ms % SECOND + SECOND
+
+    def why(self) -> list[str]:
+        vms = self.parent.vms
+        if self.state == "PENDING":
+            return ["It waits for room on one of its job's VMs."]
+        if vms and not self.done and any(self in (waiting or ()) for waiting in vms.recipe.barriers.values()):
+            return ["It waits at a barrier for the job's other tasks."]
+        return []
+
+    def events(self, transition: Transition) -> list[dict[str, Any]]:
+        return notifications.of_task(self, transition)
+
+    def _steps_of(self, attempt: Attempt) -> Iterator[tuple[str, int]]:
+        yield "ASSIGNED", attempt.placed_ms
+        if attempt.started_ms is not None:
+            yield "RUNNING", attempt.started_ms
+        if attempt.ended_ms is not None and self.state != "UNEXECUTED":
+            yield "FAILED" if attempt.exit_code or attempt.started_ms is None else "SUCCEEDED", attempt.ended_ms
+
+    def _become(self, state: str) -> None:
+        self.parent.recount(self.state, state)
+        self.move_to(state)
+
+
+def _describe(attempt: Attempt, before: str, state: str) -> str:
+    instance = attempt.instance
+    assert instance
+    text = texts.TASK_CHANGED.format(before=before, state=state, zone=instance.pool.zone, instance=instance.id)
+    if state != "FAILED":
+        return text
+    reason = texts.EXIT_REASONS.get(attempt.exit_code or 0)
+    return f"{text}{f' due to {reason}' if reason else ''} with exit code {attempt.exit_code}."

@@ -1,0 +1,62 @@
+"""Carries gRPC calls to the engine as bytes. What they mean is the Google cloud's business."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+import grpc
+
+from batchsim.server import access
+from batchsim.server.engine import Engine
+from batchsim.wire.calls import ApiError
+from batchsim.wire.http import MAX_BODY_BYTES
+
+if TYPE_CHECKING:
+    from batchsim.google.cloud import Google
+
+# Threads are made only when all are busy, which takes as many calls sitting out an injected latency.
+_MAX_THREADS = 4096
+_OPTIONS = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_BODY_BYTES)]
+_REFLECTION = {f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo" for version in ("v1", "v1alpha")}
+
+
+def new_server(engine: Engine) -> grpc.Server:
+    threads = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="batchsim-grpc")
+    return grpc.server(threads, handlers=[_Service(engine)], options=_OPTIONS)
+
+
+class _Service(grpc.GenericRpcHandler):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any]":
+        path = handler_call_details.method
+        if path in _REFLECTION:
+            return grpc.stream_stream_rpc_method_handler(self._reflect)
+        return grpc.unary_unary_rpc_method_handler(partial(self._answer, path))
+
+    def _answer(self, path: str, payload: bytes, context: grpc.ServicerContext) -> bytes:
+        self._admit(context)
+        answer = self._engine.perform("google", lambda cloud: cast("Google", cloud).route_rpc(path, payload))
+        if answer.delay_ms:
+            abandoned = threading.Event()
+            if context.add_callback(abandoned.set):
+                abandoned.wait(answer.delay_ms / 1000)
+        if answer.dropped:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "Socket closed")
+        if isinstance(answer.result, ApiError):
+            context.abort(grpc.StatusCode[answer.result.code], answer.result.message)
+        return answer.result
+
+    def _reflect(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+        from batchsim.google.reflection import reflect
+
+        self._admit(context)
+        return reflect(requests)
+
+    def _admit(self, context: grpc.ServicerContext) -> None:
+        token = self._engine.options.token
+        if token and not access.admitted(token, dict(context.invocation_metadata())):
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, access.REFUSAL)
