@@ -71,7 +71,9 @@ class Google:
         request.DiscardUnknownFields()
         for field in method.target.split("."):
             target = getattr(target, field) if field else ""
-        return Call(method.name, method.writes, lambda: to_bytes(self._run(method, request)), _rate_limit(method, target))
+        return Call(
+            method.name, method.writes, lambda: to_bytes(self._run(method, request)), _rate_limit(method, target)
+        )
 
     def refuse(self, request: Request, error: ApiError) -> Response:
         return rest.refuse(error)

@@ -114,7 +114,9 @@ class _Compiler:
         message, found, steps = self._root, [], []
         while True:
             name = rest.pop(0)
-            field = next((each for each in message.fields if _plain(each.name) == _plain(name)), None) if message else None
+            field = (
+                next((each for each in message.fields if _plain(each.name) == _plain(name)), None) if message else None
+            )
             if field is None:
                 raise BadFilter(f'there is no field "{".".join(path)}"')
             found.append(field.name)

@@ -73,5 +73,7 @@ def _publish(
                 "publishTime": published,
                 "publish_time": published,
             }
-            pushes.append({"message": message, "subscription": subscription.topic.replace("/topics/", "/subscriptions/")})
+            pushes.append(
+                {"message": message, "subscription": subscription.topic.replace("/topics/", "/subscriptions/")}
+            )
     return pushes

@@ -65,7 +65,9 @@ class Exchange:
             return _response(200, _to_json(answer, numbers))
         # Item by item, so that a page in which one job has changed costs one conversion.
         page = {
-            field.json_name: [orjson.Fragment(_to_json(item, numbers)) for item in value] if field.is_repeated else value
+            field.json_name: [orjson.Fragment(_to_json(item, numbers)) for item in value]
+            if field.is_repeated
+            else value
             for field, value in answer.ListFields()
         }
         return _response(200, orjson.dumps(page))

@@ -65,7 +65,9 @@ class Settings:
         for template in section.get("instanceTemplates", ()):
             for key in ("name", "id"):
                 if key in template:
-                    self.templates[_last(template.get("region", "")), str(template[key])] = _wish(template["properties"])
+                    self.templates[_last(template.get("region", "")), str(template[key])] = _wish(
+                        template["properties"]
+                    )
 
 
 def _machine(data: Mapping[str, Any]) -> Machine:

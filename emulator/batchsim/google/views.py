@@ -74,7 +74,9 @@ def _instances(job: BatchJob, spec: Message) -> list[dict[str, Any]]:
             "image": disk.image or ("batch-cos" if only_containers else "batch-debian"),
         }
         model = demand.shape.model
-        shapes.append({"machine_type": machine.name, "provisioning_model": model, "task_pack": pack, "boot_disk": boot_disk})
+        shapes.append(
+            {"machine_type": machine.name, "provisioning_model": model, "task_pack": pack, "boot_disk": boot_disk}
+        )
     return shapes
 
 

@@ -104,7 +104,10 @@ class Vms:
         if instance.ended_ms is None:
             self._open[instance] = None
         self._dispatch()
-        if not instance.attempts and self._slots - self.job.demand.task_pack(instance.pool.machine) >= self._wanted_slots:
+        if (
+            not instance.attempts
+            and self._slots - self.job.demand.task_pack(instance.pool.machine) >= self._wanted_slots
+        ):
             self.group.terminate(instance)
 
     def _dispatch(self) -> None:

@@ -71,7 +71,9 @@ class Operation(Change):
         answer = kind(_OPERATION)(name=self.name, done=self.done)
         answer.metadata.Pack(self._metadata)
         if self.done:
-            answer.response.Pack(kind(_EMPTY if self._metadata.verb == "delete" else f"{self._package}.CancelJobResponse")())
+            answer.response.Pack(
+                kind(_EMPTY if self._metadata.verb == "delete" else f"{self._package}.CancelJobResponse")()
+            )
         return answer
 
 
