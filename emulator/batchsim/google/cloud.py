@@ -129,5 +129,5 @@ def _rate_limit(method: Method, target: str) -> RateLimit:
     if not method.target:
         return RateLimit("google/logs", _LOG_READS_PER_MINUTE, MINUTE)
     _, project, _, location, _ = f"{target}////".split("/", 4)
-    calls = _WRITES_PER_MINUTE if method.writes else _READS_PER_MINUTE
-    return RateLimit(f"google/{names.project_number(project[:100])}/{location}/{calls}", calls, MINUTE)
+    most = _WRITES_PER_MINUTE if method.writes else _READS_PER_MINUTE
+    return RateLimit(f"google/{names.project_number(project[:100])}/{location}/{most}", most, MINUTE)

@@ -111,7 +111,8 @@ class _Compiler:
     def _resolve(self, path: tuple[str, ...]) -> _Field:
         """Names are matched in any case, with or without underscores."""
         rest = [*_SHORTHANDS.get((self._root.name, path[0].lower()), path[:1]), *path[1:]]
-        message, found, steps = self._root, [], []
+        message, found = self._root, []
+        steps: list[Step] = []
         while True:
             name = rest.pop(0)
             field = (

@@ -427,7 +427,7 @@ class BatchJob(Job):
         indexes = [index for index in (region.index, region.project.index) if index.shelves]
         for index in indexes:
             index.remove(self, STATE)
-        self.move_to(state, reason, quiet)
+        self.move_to(state, reason)
         for index in indexes:
             index.add(self, STATE)
 

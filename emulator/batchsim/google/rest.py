@@ -130,7 +130,7 @@ def _snake_case(path: str) -> str:
 def _to_json(message: Message, numbers: bool) -> bytes:
     data = to_bytes(message)
     convert = _convert if len(data) <= _LARGEST_CACHED_BYTES else _convert.__wrapped__
-    return convert(type(message), data, numbers)
+    return convert(message.__class__, data, numbers)
 
 
 @lru_cache(maxsize=2048)

@@ -28,6 +28,7 @@ class Step(NamedTuple):
     argv: tuple[str, ...] = ()
     image: str | None = None
     script: str | None = None
+    entrypoint: bool = False
     variables: Mapping[str, str] = {}
     timeout_ms: int = 0
     barrier: bool = False
@@ -65,7 +66,8 @@ class Recipe:
         entry = rules.entry(task, retries + 1)
         outcomes = []
         for position, step in enumerate(self.steps):
-            program = Program(step.argv, partial(self._variables, task, retries, node, step), step.image, step.script)
+            variables = partial(self._variables, task, retries, node, step)
+            program = Program(step.argv, variables, step.image, step.script, step.entrypoint)
             outcome = rules.outcome(entry and self._entry_at(position, entry), None if step.barrier else program)
             outcomes.append(_within(outcome, step.timeout_ms) if step.timeout_ms else outcome)
         return Run(self, task, outcomes, decided=bool(entry and entry.settings.keys() & {"exit_code", "failure"}))
@@ -185,6 +187,7 @@ def _step(runnable: Message) -> Step:
         argv=(program, *container.commands) if program else tuple(container.commands),
         image=container.image_uri or None,
         script=script.text if script.HasField("text") else None,
+        entrypoint=bool(container.entrypoint),
         variables=dict(runnable.environment.variables),
         timeout_ms=milliseconds(runnable.timeout),
         barrier=runnable.HasField("barrier"),
@@ -205,16 +208,18 @@ def _with_failure(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _within(outcome: Outcome, timeout_ms: int) -> Outcome:
     """What is left of an outcome under a runnable's timeout."""
+    too_long = outcome.duration_ms > timeout_ms
     if outcome.work:
-        return outcome._replace(work=partial(_work_within, outcome.work, timeout_ms))
-    if outcome.duration_ms <= timeout_ms:
+        outcome = outcome._replace(work=partial(_work_within, outcome.work, timeout_ms, too_long))
+    if not too_long:
         return outcome
     stretched = ((share * outcome.duration_ms / timeout_ms, text) for share, text in outcome.log)
     log = tuple(line for line in stretched if line[0] <= 1)
     return outcome._replace(duration_ms=timeout_ms, exit_code=texts.TIMED_OUT, log=log, failure=None)
 
 
-def _work_within(work: Work, timeout_ms: int, attempt: Attempt, on_exit: Callable[[int], None]) -> Stop:
+def _work_within(work: Work, timeout_ms: int, too_long: bool, attempt: Attempt, on_exit: Callable[[int], None]) -> Stop:
+    """`too_long` is for work that a rule makes last beyond the timeout, however soon it really exits."""
     over = False
 
     def finish(exit_code: int) -> None:
@@ -222,7 +227,7 @@ def _work_within(work: Work, timeout_ms: int, attempt: Attempt, on_exit: Callabl
         if not over:
             over = True
             attempt.job.sim.clock.cancel(timer)
-            on_exit(exit_code)
+            on_exit(texts.TIMED_OUT if too_long else exit_code)
 
     def time_out() -> None:
         stop()

@@ -79,7 +79,7 @@ def _machine(data: Mapping[str, Any]) -> Machine:
 def _wish(properties: Mapping[str, Any]) -> Wish:
     scheduling = properties.get("scheduling", {})
     model = scheduling.get("provisioningModel", "STANDARD")
-    gpu = next(iter(properties.get("guestAccelerators", ())), {})
+    gpu: Mapping[str, Any] = next(iter(properties.get("guestAccelerators", ())), {})
     return Wish(
         machine_type=_last(properties["machineType"]),
         model="PREEMPTIBLE" if model == "STANDARD" and scheduling.get("preemptible") else model,

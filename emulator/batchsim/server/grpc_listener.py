@@ -8,14 +8,22 @@ import selectors
 import socket
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from batchsim.server.engine import Engine
+from batchsim.wire.calls import Answer
 
 if TYPE_CHECKING:
     import grpc
 
+    from batchsim.google.cloud import Google
+
 _RELAY_BYTES = 256 * 1024
+
+
+def answer(engine: Engine, method: str, payload: bytes) -> Answer[bytes]:
+    """One call, such as `/google.cloud.batch.v1.BatchService/GetJob`. An error's code is the name of a gRPC status."""
+    return engine.perform("google", lambda cloud: cast("Google", cloud).route_rpc(method, payload))
 
 
 class GrpcListener:

@@ -4,17 +4,14 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import grpc
 
-from batchsim.server import access
+from batchsim.server import access, grpc_listener
 from batchsim.server.engine import Engine
 from batchsim.wire.calls import ApiError
 from batchsim.wire.http import MAX_BODY_BYTES
-
-if TYPE_CHECKING:
-    from batchsim.google.cloud import Google
 
 # Threads are made only when all are busy, which takes as many calls sitting out an injected latency.
 _MAX_THREADS = 4096
@@ -39,7 +36,7 @@ class _Service(grpc.GenericRpcHandler):
 
     def _answer(self, path: str, payload: bytes, context: grpc.ServicerContext) -> bytes:
         self._admit(context)
-        answer = self._engine.perform("google", lambda cloud: cast("Google", cloud).route_rpc(path, payload))
+        answer = grpc_listener.answer(self._engine, path, payload)
         if answer.delay_ms:
             abandoned = threading.Event()
             if context.add_callback(abandoned.set):

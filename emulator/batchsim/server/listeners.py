@@ -19,10 +19,14 @@ class Listeners:
     def __init__(self, engine: Engine, host: str = "127.0.0.1", port: int = 0, grpc_port: int | None = None) -> None:
         if grpc_port is None:
             grpc_port = port + 1 if 0 < port < _LAST_PORT else 0
-        with _bind(host, port) as listening:
-            self.host, self.port = _reachable(listening), listening.getsockname()[1]
+        listening = _bind(host, port)
+        self.host, self.port = _reachable(listening), listening.getsockname()[1]
+        try:
             self.grpc = open_grpc(engine, host, grpc_port)
-            self._http = _serve_http(engine, listening)
+        except OSError:
+            listening.close()
+            raise
+        self._http = _serve_http(engine, listening)
         self.url = f"http://{self.host}:{self.port}"
         self.grpc_port = self.grpc.port
 

@@ -67,7 +67,7 @@ def list_jobs(cloud: Google, request: Message) -> Message:
 
     if start is None:
         cloud.sim.pacer.read_list((index, request.filter), unfinished())
-    path, values = min(pins, key=lambda pin: index.count(*pin, by_name), default=((), ("",)))
+    path, values = min(pins, key=lambda pin: index.count(pin[0], pin[1], by_name), default=((), ("",)))
     jobs = (row for row in index.scan(path, values, by_name, order.endswith("desc"), start) if not row[1].hidden)
     return listing.fill_page("ListJobsResponse", jobs, cloud.views.job, chosen, size, _token_for)
 
