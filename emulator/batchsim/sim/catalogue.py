@@ -147,11 +147,13 @@ _C3 = (4, 8, 22, 44, 88, 176)
 _C3D = (4, 8, 16, 30, 60, 90, 180, 360)
 _C4 = (2, 4, 8, 16, 24, 32, 48, 96, 144, 192, 288)
 _C4A = (1, 2, 4, 8, 16, 32, 48, 64, 72)
+_C4D = (2, 4, 8, 16, 32, 48, 64, 96, 192, 384)
+_M1 = {"megamem": (14.933, (96,)), "ultramem": (24.025, (40, 80, 160))}
 
 # series: (price per vCPU, {kind: (GiB per vCPU, vCPUs of each size)})
 _GCE_SERIES: dict[str, tuple[float, dict[str, tuple[float, tuple[int, ...]]]]] = {
     "e2": (0.0218, {"highcpu": (1, _N2[:5]), "standard": (4, _N2[:5]), "highmem": (8, _N2[:4])}),
-    "n1": (0.0316, {"highcpu": (0.9, _N1), "standard": (3.75, (1, *_N1)), "highmem": (6.5, _N1)}),
+    "n1": (0.0316, {"highcpu": (0.9, _N1), "standard": (3.75, (1, *_N1)), "highmem": (6.5, _N1), **_M1}),
     "n2": (0.0316, {"highcpu": (1, _N2), "standard": (4, (*_N2, 128)), "highmem": (8, _N2)}),
     "n2d": (0.0275, {"highcpu": (1, (*_N2, 128, 224)), "standard": (4, (*_N2, 128, 224)), "highmem": (8, _N2)}),
     "n4": (0.0312, {"highcpu": (2, _N4), "standard": (4, _N4), "highmem": (8, _N4)}),
@@ -163,12 +165,22 @@ _GCE_SERIES: dict[str, tuple[float, dict[str, tuple[float, tuple[int, ...]]]]] =
     "c4": (0.0347, {"highcpu": (2, _C4), "standard": (3.75, _C4), "highmem": (7.75, _C4)}),
     "c4a": (0.0309, {"highcpu": (2, _C4A), "standard": (4, _C4A), "highmem": (8, _C4A)}),
     "h3": (0.04, {"standard": (4, (88,))}),
-    "m1": (0.0348, {"ultramem": (24.025, (40, 80, 160))}),
+    "c4d": (0.0327, {"highcpu": (1.875, _C4D), "standard": (3.875, _C4D), "highmem": (7.875, _C4D)}),
+    "n4a": (0.0265, {"highcpu": (2, _C4A[:-1]), "standard": (4, _C4A[:-1]), "highmem": (8, _C4A[:-1])}),
+    "t2a": (0.0249, {"standard": (4, _C4A[:-2])}),
+    "m1": (0.0348, _M1),
+    "m2": (0.0348, {"megamem": (14.154, (416,)), "hypermem": (21.231, (416,)), "ultramem": (28.308, (208, 416))}),
     "m3": (0.0348, {"megamem": (15.25, (64, 128)), "ultramem": (30.5, (32, 64, 128))}),
 }
 _GCE_PRICE_PER_GIB = 0.004
 
-_GCE_GPU_MACHINES = {
+_GCE_OTHER_MACHINES = {
+    "f1-micro": (1, 0.6, 0, 0.0076),
+    "g1-small": (1, 1.7, 0, 0.0257),
+    "e2-micro": (2, 1, 0, 0.0084),
+    "e2-small": (2, 2, 0, 0.0168),
+    "e2-medium": (2, 4, 0, 0.0335),
+    "n2-highmem-128": (128, 864, 0, 7.7),
     "g2-standard-4": (4, 16, 1, 0.71),
     "g2-standard-8": (8, 32, 1, 0.85),
     "g2-standard-12": (12, 48, 1, 1.0),
@@ -180,6 +192,10 @@ _GCE_GPU_MACHINES = {
     **{f"a2-highgpu-{n}g": (12 * n, 85 * n, n, 3.67 * n) for n in (1, 2, 4, 8)},
     **{f"a2-ultragpu-{n}g": (12 * n, 170 * n, n, 5.07 * n) for n in (1, 2, 4, 8)},
     **{f"a3-highgpu-{n}g": (26 * n, 234 * n, n, 11.06 * n) for n in (1, 2, 4, 8)},
+    **{f"g4-standard-{48 * n}": (48 * n, 180 * n, n, 4.5 * n) for n in (1, 2, 4, 8)},
+    "a3-edgegpu-8g": (208, 1872, 8, 87.8),
+    "a3-ultragpu-8g": (224, 2952, 8, 84.8),
+    "a4-highgpu-8g": (224, 3968, 8, 90),
     "a2-megagpu-16g": (96, 1360, 16, 55.74),
     "a3-megagpu-8g": (208, 1872, 8, 93.4),
 }
@@ -195,7 +211,7 @@ def _ec2(name: str, vcpus: int, gib: float, gpus: int, price: float) -> Machine:
 
 def _gce(name: str, vcpus: int, gib: float, gpus: int, price: float) -> Machine:
     family = name.partition("-")[0]
-    architecture = ARM if family == "c4a" else X86
+    architecture = ARM if family in ("c4a", "n4a", "t2a") else X86
     return Machine("google", name, family, Need(vcpus * 1000, round(gib * 1024), gpus), price, architecture)
 
 
@@ -213,7 +229,7 @@ def _gce_machines() -> Iterator[Machine]:
             for vcpus in sizes:
                 price = vcpus * (price_per_vcpu + gib_per_vcpu * _GCE_PRICE_PER_GIB)
                 yield _gce(f"{series}-{kind}-{vcpus}", vcpus, vcpus * gib_per_vcpu, 0, price)
-    yield from (_gce(name, *shape) for name, shape in _GCE_GPU_MACHINES.items())
+    yield from (_gce(name, *shape) for name, shape in _GCE_OTHER_MACHINES.items())
 
 
 @cache

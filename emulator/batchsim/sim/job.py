@@ -79,6 +79,12 @@ class Job(Watchable):
         if self.watch:
             sim.pacer.changed(self, gave_reason=before == state)
 
+    def move_quietly(self, state: str, reason: str | None = None) -> None:
+        """A move between unfinished states that is not worth a poll to a waiting client, such as one more requeue."""
+        watch, self.watch = self.watch, None
+        self.move_to(state, reason)
+        self.watch = watch
+
     def touch(self) -> None:
         """Gives a waiting client a look at a change that is not one of state."""
         if self.watch:
