@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sortedcontainers import SortedList  # type: ignore[import-untyped, unused-ignore]
+from sortedcontainers import SortedList
 
 if TYPE_CHECKING:
     from batchsim.google.job import BatchJob

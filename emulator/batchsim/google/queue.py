@@ -46,7 +46,7 @@ class Queue:
         heapq.heapify(heads)
         while heads:
             job = heapq.heappop(heads)[2]
-            if not job.provision():
+            if job.ticket and not job.ticket.provision():
                 unserved.append(job)
                 continue
             self._waiting.remove(job)
@@ -57,7 +57,7 @@ class Queue:
             else:
                 del self._lines[job.demand.shape]
         for job in unserved:
-            if job in self._waiting:
-                job.hold()
+            if job.ticket and job in self._waiting:
+                job.ticket.hold()
         if self._lines:
             self._sim.fleet.when_capacity_returns(self.reconsider)

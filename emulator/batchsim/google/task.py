@@ -87,7 +87,7 @@ class Task(Job):
             attempt.exit_code = _EXIT_CODES[attempt.ending]
         if attempt.ending is Ending.STOPPED:
             self._become("FAILED" if attempt.started_ms is not None or attempt.number > 1 else "UNEXECUTED")
-        elif attempt.exit_code and not vms.closed and vms.recipe.allows_retry(attempt.number, attempt.exit_code):
+        elif attempt.exit_code and self.parent.ticket and vms.recipe.allows_retry(attempt.number, attempt.exit_code):
             self._become("PENDING")
             vms.retry(self, attempt.instance)
         else:

@@ -27,8 +27,6 @@ class Vms:
         self.nodes: dict[Instance, int] = {}
         """The VMs, with the BATCH_NODE_INDEX of each."""
         self.unfinished = len(job.children)
-        self.closed = False
-        """Whether the job is on its way to an end, and starts nothing more."""
         self._free_nodes: list[int] = []
         self._slots = 0
         self._open: dict[Instance, None] = {}
@@ -39,7 +37,7 @@ class Vms:
     @property
     def lacking(self) -> int:
         """How many more tasks could run at once, given the VMs."""
-        if self.closed or len(self.nodes) >= self.job.demand.shape.max_vms:
+        if not self.job.ticket or len(self.nodes) >= self.job.demand.shape.max_vms:
             return 0
         return max(0, self._wanted_slots - self._slots)
 
@@ -112,7 +110,7 @@ class Vms:
 
     def _dispatch(self) -> None:
         demand, tasks = self.job.demand, self.job.children
-        while self._open and self._active < demand.parallelism and not self.closed:
+        while self._open and self._active < demand.parallelism and self.job.ticket:
             if self._retries:
                 task = self._retries.popleft()
             elif self._next_index < len(tasks):

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from batchsim.google import guesses, names, validation
 from batchsim.google.calls import listing, operations
 from batchsim.google.errors import Refused, already_exists, invalid, invalid_field, not_found, require
-from batchsim.google.index import can_index
-from batchsim.google.job import LIVE, BatchJob, Dependency
+from batchsim.google.index import STATE, JobIndex, can_index
+from batchsim.google.job import BatchJob
 from batchsim.google.messages import Message, kind, span
 from batchsim.google.methods import method
-from batchsim.sim.job import Job
+from batchsim.google.waiting import Dependency
+from batchsim.sim.job import Job, Phase
 from batchsim.sim.pacing import Watchable
 from batchsim.sim.simulation import MAX_STORED_JOBS
 from batchsim.wire.paging import BadToken
 
 if TYPE_CHECKING:
     from batchsim.google.cloud import Google
+    from batchsim.google.filters import Pin
     from batchsim.google.project import Region
 
 _ORDERS = ("name", "name desc", "create_time", "create_time desc")
 _DEPENDENCY_TYPES = {1: "SUCCEEDED", 2: "FAILED", 3: "FINISHED"}
+_MAX_PINS = 8
 _TOKEN_PREFIX = "jobs from "
 
 
@@ -54,19 +58,9 @@ def list_jobs(cloud: Google, request: Message) -> Message:
     require(order in _ORDERS, "order_by", f"It must be one of: {', '.join(_ORDERS)}.")
     by_name, size, start = order.startswith("name"), listing.page_size(cloud, request), _place_of(request.page_token)
     chosen = listing.filter_of(request, "Job")
-    pins = [pin for pin in chosen.pins if can_index(pin[0])][:8] if chosen else []
-
-    def unfinished() -> Iterator[Watchable]:
-        """A job's labels are fixed, but any job may yet come to match the rest of a filter."""
-        labels = [(path[1], values) for path, values in pins if path[0] == "labels"]
-        for region in regions:
-            for job in region.unfinished:
-                if all(job.labels.get(key) in values for key, values in labels):
-                    yield job
-        yield from (change for (job, _), change in cloud.sim.hidden.items() if job.done and job.id in cloud.jobs)
-
+    pins = [pin for pin in chosen.pins if can_index(pin[0])][:_MAX_PINS] if chosen else []
     if start is None:
-        cloud.sim.pacer.read_list((index, request.filter), unfinished())
+        cloud.sim.pacer.read_list((index, request.filter), _awaited(cloud, regions, index, pins))
     path, values = min(pins, key=lambda pin: index.count(pin[0], pin[1], by_name), default=((), ("",)))
     jobs = (row for row in index.scan(path, values, by_name, order.endswith("desc"), start) if not row[1].hidden)
     return listing.fill_page("ListJobsResponse", jobs, cloud.views.job, chosen, size, _token_for)
@@ -86,7 +80,8 @@ def cancel_job(cloud: Google, request: Message) -> Message:
         job = find(cloud, request.name)
         if job.done:
             return operations.Operation(job.region, request)
-        _require_live(job, "cancelled")
+        if job.phase is Phase.STOPPING:
+            raise _too_late(job, "cancelled")
         return _stop(job, request, "CANCELLATION_IN_PROGRESS")
 
     return _region_of(cloud, request.name).once(request, begin).view()
@@ -103,9 +98,8 @@ def update_job(cloud: Google, request: Message) -> Message:
         require(job.task_count <= count <= validation.MAX_TASKS, "task_count", "It can only rise, up to 100000.")
         fixed = group.task_environments or any(each.HasField("barrier") for each in group.task_spec.runnables)
         require(not fixed, "task_count", "It cannot change in a job with task_environments or a barrier.")
-        _require_live(job, "updated")
-        if job.vms and job.vms.closed:
-            raise Refused("FAILED_PRECONDITION", guesses.WRONG_STATE.format(job.full_name, "updated", "of ending"))
+        if not job.ticket:
+            raise _too_late(job, "updated")
         _require_room(cloud, count - job.task_count)
         job.grow_to(count)
         return job
@@ -127,6 +121,18 @@ def what_hides(job: Job) -> Sequence[Watchable]:
         return ()
     keys = ((job.parent or job, children_only) for children_only in (False, True))
     return [job.sim.hidden[key] for key in keys if key in job.sim.hidden]
+
+
+def _awaited(cloud: Google, regions: list[Region], index: JobIndex, pins: Sequence[Pin]) -> Iterator[Watchable]:
+    """What a client that lists again waits for. Labels are fixed, but any job may yet match the rest of a filter."""
+    labels = [pin for pin in pins if pin[0] != STATE]
+    jobs: Iterable[BatchJob] = chain.from_iterable(region.unfinished for region in regions)
+    most = sum(len(region.unfinished) for region in regions)
+    for path, values in labels:
+        if (count := index.count(path, values, False)) < most:
+            most, jobs = count, (job for _, job in index.scan(path, values, False) if not job.done)
+    yield from (job for job in jobs if all(job.labels.get(path[1]) in values for path, values in labels))
+    yield from (change for (job, _), change in cloud.sim.hidden.items() if job.done and job.id in cloud.jobs)
 
 
 def _create(region: Region, project_id: str, request: Message) -> BatchJob:
@@ -166,9 +172,8 @@ def _require_room(cloud: Google, wanted: int) -> None:
         raise invalid(f"batchsim stores at most {MAX_STORED_JOBS:,} jobs and tasks. Reset it, or delete some.")
 
 
-def _require_live(job: BatchJob, verb: str) -> None:
-    if job.state not in LIVE:
-        raise Refused("FAILED_PRECONDITION", guesses.WRONG_STATE.format(job.full_name, verb, job.state))
+def _too_late(job: BatchJob, verb: str) -> Refused:
+    return Refused("FAILED_PRECONDITION", guesses.WRONG_STATE.format(job.full_name, verb, job.state))
 
 
 def _stop(job: BatchJob, request: Message, state: str) -> operations.Operation:

@@ -27,7 +27,7 @@ def get_task(cloud: Google, request: Message) -> Message:
         if task := job.task(index):
             cloud.sim.pacer.read(jobs.what_hides(task) or (task,))
         elif not job.children:
-            cloud.sim.pacer.read((job.scheduling(),))
+            cloud.sim.pacer.read(_awaited(job))
         if (task := job.task(index)) and not task.hidden and job.state != "DELETED":
             return kind("Task").FromString(cloud.views.task(task))
     raise Refused("NOT_FOUND", f'Resource "{job.numbered_name}/taskGroups/{group}/tasks/{index}" was not found')
@@ -53,6 +53,6 @@ def list_tasks(cloud: Google, request: Message) -> Message:
 
 def _awaited(job: BatchJob) -> Iterator[Watchable]:
     if not job.children:
-        yield job.scheduling()
+        yield job.ticket.scheduling() if job.ticket else job
     else:
         yield from jobs.what_hides(job.children[0]) or (task for task in job.children if not task.done)
