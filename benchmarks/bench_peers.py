@@ -83,7 +83,9 @@ def prepare(name, port):
         post(port, "/moto-api/config", {"batch": {"use_docker": False}})
         role = aws_client("iam", url).create_role(RoleName="batch", AssumeRolePolicyDocument="{}")["Role"]["Arn"]
         environment = {"computeEnvironmentName": "spot", "type": "UNMANAGED", "serviceRole": role}
-    order = [{"order": 1, "computeEnvironment": batch.create_compute_environment(**environment)["computeEnvironmentArn"]}]
+    order = [
+        {"order": 1, "computeEnvironment": batch.create_compute_environment(**environment)["computeEnvironmentArn"]}
+    ]
     batch.create_job_queue(**declared["jobQueues"][0] | {"computeEnvironmentOrder": order, "state": "ENABLED"})
     batch.register_job_definition(**declared["jobDefinitions"][0])
     return url, batch

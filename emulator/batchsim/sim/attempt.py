@@ -59,7 +59,7 @@ class Attempt:
 
     def after(self, delay_ms: int, action: Callable[[], object]) -> Timer:
         """Schedules something that is void once the attempt has ended."""
-        timer = self.job.sim.clock.after(delay_ms, action)
+        timer = self.job.sim.clock.after(delay_ms, action, self.job.background)
         self._timers += (timer,)
         return timer
 

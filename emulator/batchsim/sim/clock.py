@@ -28,6 +28,7 @@ class Clock:
         self._heap: list[Timer] = []
         self._scheduled = 0
         self._cancelled = 0
+        self._expected_later: list[Timer] = []
 
     def after(self, delay_ms: int, action: Callable[[], object], background: bool = False) -> Timer:
         """Schedules `action`. A background event runs when time passes it, but is never a reason to move time."""
@@ -35,6 +36,18 @@ class Clock:
         timer = [self.now_ms + delay_ms, self._scheduled, action, background]
         heapq.heappush(self._heap, timer)
         if not background:
+            self.foreground += 1
+        return timer
+
+    def expect(self, from_next_move: bool = False) -> Timer:
+        """Makes background events worth waiting for until this is cancelled. One of them must lead to that.
+
+        What a recurring schedule starts counts only `from_next_move`, or no move would ever be the last.
+        """
+        timer = [FOREVER, 0, self.expect, from_next_move]
+        if from_next_move:
+            self._expected_later.append(timer)
+        else:
             self.foreground += 1
         return timer
 
@@ -78,7 +91,7 @@ class Clock:
 
     def run_while(self, waiting: Callable[[], object]) -> None:
         """Runs whole instants for as long as `waiting()` holds and there is something to wait for."""
-        self._run(lambda: self.foreground and not self.holds and waiting())
+        self._run(lambda: self.foreground and not self.holds and waiting() and self.next_ms < FOREVER)
 
     def _run(self, keep_going: Callable[[], object]) -> None:
         heap, events_left = self._heap, MAX_EVENTS_PER_MOVE
@@ -97,3 +110,8 @@ class Clock:
                     self.foreground -= 1
                 events_left -= 1
                 action()
+        while self._expected_later:
+            timer = self._expected_later.pop()
+            if timer[2]:
+                timer[3] = False
+                self.foreground += 1

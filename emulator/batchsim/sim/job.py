@@ -40,6 +40,8 @@ class Job(Watchable):
     cloud: ClassVar[str]
     phases: ClassVar[Mapping[str, Phase]]
     """The cloud's states."""
+    background: ClassVar[bool] = False
+    """Whether its attempts' events are background ones, because its cloud says what to wait for with `Clock.expect`."""
     roster_row: int
 
     def __init__(
