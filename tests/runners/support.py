@@ -1,4 +1,8 @@
+import json
+
 import boto3
+from google.cloud import batch_v1
+from google.oauth2.credentials import Credentials
 
 from batchsim.server.controls import Controls
 from batchsim.server.engine import Engine
@@ -29,6 +33,17 @@ class Executing:
         job_id = self.submit(*command, **request)
         self.control("settle")
         return describe(self.batch, job_id), self.lines(job_id)
+
+    def run_on_google(self, runnables):
+        client = batch_v1.BatchServiceClient(
+            transport="rest",
+            credentials=Credentials(self.engine.options.token),
+            client_options={"api_endpoint": self.listeners.url},
+        )
+        job = batch_v1.Job.from_json(json.dumps({"taskGroups": [{"taskSpec": {"runnables": runnables}}]}))
+        name = client.create_job(parent="projects/p/locations/us-central1", job_id="real", job=job).name
+        self.control("settle")
+        return client.get_job(name=name).status.state.name, self.lines("real")
 
     def lines(self, job_id):
         return [line["text"] for line in self.control("log", job_id=job_id)["lines"]]

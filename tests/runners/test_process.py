@@ -96,3 +96,13 @@ def test_nothing_runs_by_default(engine, batch, control, tmp_path):
 
     assert describe(batch, job_id)["status"] == "SUCCEEDED"
     assert not (tmp_path / "ran").exists()
+
+
+def test_google_runnables_keep_their_order_and_flags(real):
+    runnables = [
+        {"script": {"text": "echo first | tee note; exit 1"}, "ignoreExitStatus": True},
+        {"script": {"text": f"#!{sys.executable}\nprint(open('note').read().strip(), 'again'); exit(2)"}},
+        {"script": {"text": "echo skipped"}},
+        {"container": {"imageUri": "busybox", "entrypoint": "echo", "commands": ["always"]}, "alwaysRun": True},
+    ]
+    assert real.run_on_google(runnables) == ("FAILED", ["first", "first again", "always"])

@@ -1,0 +1,31 @@
+import gc
+import weakref
+
+from batchsim.sim import attempt, journal
+from tests.support import QUICKSTART, describe, load, submit
+
+
+def test_a_reset_lets_go_of_everything(engine, batch, control):
+    load(engine, QUICKSTART)
+    job_id = submit(batch)
+    while describe(batch, job_id)["status"] != "RUNNING":
+        pass
+    simulation = weakref.ref(engine.world.sim)
+
+    control("reset")
+    gc.collect()
+
+    assert simulation() is None
+
+
+def test_the_journal_events_and_logs_are_bounded_and_say_what_they_dropped(engine, batch, control, monkeypatch):
+    monkeypatch.setattr(journal, "KEPT_PER_KIND", 4)
+    monkeypatch.setattr(attempt, "KEPT_LOG_LINES", 2)
+    engine.reset()
+    load(engine, QUICKSTART, clock="instant", jobs=[{"attempts": [{"log": ["a", "b", "c"]}]}])
+    job_id = [submit(batch) for _ in range(5)][-1]
+
+    assert (len(control("calls")["calls"]), control("calls")["dropped"]) == (4, 1)
+    assert control("events")["dropped"] == 5 * 5 - 4
+    log = control("log", job_id=job_id)
+    assert ([line["text"] for line in log["lines"]], log["dropped"]) == (["b", "c"], 1)
