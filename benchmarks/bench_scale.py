@@ -1,7 +1,7 @@
 """Growth, inside the engine.
 
 Requests go straight to the engine as bytes, so parsing, validation and the answer count, and no socket does.
-Each workload runs in a process of its own.
+Each workload runs in a process of its own, with the garbage collector set as `batchsim serve` sets it.
 """
 
 import heapq
@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from random import Random
 
+from batchsim.server.collector import make_full_collections_rare
 from batchsim.server.engine import Engine
 from batchsim.wire.http import Request
 from benchmarks.harness import Row, call, seconds
@@ -171,7 +172,7 @@ def peaks_over_resets(rounds, requests):
 
 
 def apart(function, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, get_context("spawn"), make_full_collections_rare) as pool:
         return pool.submit(function, *arguments).result()
 
 

@@ -31,9 +31,11 @@ def url_option(command: Command) -> Command:
 
 def start_engine(scenario: str | None, seed: int | None, clock: str | None, **options: Any) -> "Engine":
     from batchsim.scenario.model import Scenario
+    from batchsim.server.collector import make_full_collections_rare
     from batchsim.server.engine import Engine
     from batchsim.wire.options import Options
 
+    make_full_collections_rare()
     try:
         return Engine(Scenario.read(scenario), seed, clock, Options(**options))
     except ValueError as error:

@@ -12,6 +12,7 @@ from batchsim.scenario.model import Scenario
 from batchsim.scenario.rules import Function
 from batchsim.scenario.values import clock_mode
 from batchsim.server import startup
+from batchsim.server.collector import Discards
 from batchsim.server.world import World
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.journal import Transition
@@ -65,7 +66,8 @@ class Engine:
         self._closed = threading.Event()
         self._ticker: threading.Thread | None = None
         self._ticked = time.perf_counter()
-        self.reset()
+        self._discards = Discards()
+        self._start_over()
         if self.options.webhook or self.options.event_bus:
             from batchsim.server.delivery import outboxes
 
@@ -74,13 +76,10 @@ class Engine:
 
     def reset(self) -> None:
         with self.lock:
-            world = World(_wall_ms(), self.options, self._work_for)
-            world.sim.journal.transitions.listeners = self.listeners
-            world.load(self._startup)
-            self.world = world
-            self.skip_sleeps(self.sleeps_are_skipped)
-            self._restart_pace()
+            entries = self.world.sim.journal.order
+            self._start_over()
             self._close_workshop()
+            self._discards.add(entries)
 
     def load(self, scenario: Scenario) -> None:
         with self.lock:
@@ -181,6 +180,14 @@ class Engine:
         elif elapsed_ms := int((now - self._ticked) * mode.rate * SECOND):
             self._ticked += elapsed_ms / mode.rate / SECOND
             sim.advance_to(sim.clock.now_ms + elapsed_ms)
+
+    def _start_over(self) -> None:
+        world = World(_wall_ms(), self.options, self._work_for)
+        world.sim.journal.transitions.listeners = self.listeners
+        world.load(self._startup)
+        self.world: World = world
+        self.skip_sleeps(self.sleeps_are_skipped)
+        self._restart_pace()
 
     def _move(self, target: Callable[[Simulation], int], move: Callable[[Simulation, int], None]) -> int:
         self.keep_pace()

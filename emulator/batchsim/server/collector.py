@@ -1,0 +1,25 @@
+"""Keeps Python's garbage collector from walking every stored job again and again."""
+
+import gc
+
+_ALLOCATIONS_PER_FULL_COLLECTION = 7_000_000
+_ENTRIES_WORTH_A_COLLECTION = 100_000
+
+
+def make_full_collections_rare() -> None:
+    """For a process that is ours. Jobs live long, so full collections find nothing, and double the cost of each."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, _ALLOCATIONS_PER_FULL_COLLECTION // max(1, young * middle))
+
+
+class Discards:
+    """A reset is when there is something to find, because a simulation is full of cycles."""
+
+    def __init__(self) -> None:
+        self._entries = 0
+
+    def add(self, journal_entries: int) -> None:
+        self._entries += journal_entries
+        if self._entries > _ENTRIES_WORTH_A_COLLECTION:
+            self._entries = 0
+            gc.collect()
