@@ -1,0 +1,96 @@
+"""The wire format: REST with JSON bodies, retry tokens and request ids."""
+
+import re
+from functools import cache, partial
+from hashlib import blake2s
+from typing import NamedTuple
+
+import orjson
+
+from batchsim.oci import action_calls, guesses, inventory_calls, job_calls, request_calls  # noqa: F401
+from batchsim.oci.errors import Conflict, Invalid, require
+from batchsim.oci.operations import OPERATIONS, Asked, Reply
+from batchsim.oci.reading import SCHEMAS, read_body, read_query
+from batchsim.oci.region import Region
+from batchsim.schema import load
+from batchsim.sim.simulation import Simulation
+from batchsim.sim.times import DAY
+from batchsim.wire.calls import ApiError, Call
+from batchsim.wire.http import Request, Response
+from batchsim.wire.paging import BadToken
+
+_REQUEST_ID = re.compile(r"[\w-]{1,32}", re.ASCII)
+_LONGEST_RETRY_TOKEN = 64
+
+
+class Remembered(NamedTuple):
+    """The answer that a retry token got."""
+
+    until_ms: int
+    request_digest: bytes
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+
+
+def route(region: Region, request: Request) -> Call[Response]:
+    routes, steps, path_id = _routes(), request.path.split("/")[2:], ""
+    name = routes.get((request.method, *steps))
+    if name is None and len(steps) > 1:
+        path_id, steps[1] = steps[1], "{}"
+        name = routes.get((request.method, *steps))
+    if name is None:
+        raise ApiError(404, "NotFound", f"OS Management Hub has no operation at {request.method} {request.path[:500]}.")
+    if name not in OPERATIONS:
+        raise ApiError(501, "MethodNotImplemented", f"batchsim does not simulate {name}.")
+    return Call(name, request.method != "GET", partial(_answer, region, name, path_id, request))
+
+
+def refuse(sim: Simulation, request: Request, error: ApiError) -> Response:
+    body = orjson.dumps({"code": error.code, "message": error.message.encode(errors="replace").decode()})
+    return _response(sim, request, error.status, [], body)
+
+
+@cache
+def _routes() -> dict[tuple[str, ...], str]:
+    """The method and the steps of the path, with `{}` for an id, to the operation's name."""
+    return {
+        tuple(re.sub(r"\{\w+\}", "{}", operation["route"]).replace(" ", "").split("/")): name
+        for name, operation in load(SCHEMAS)["operations"].items()
+    }
+
+
+def _answer(region: Region, name: str, path_id: str, request: Request) -> Response:
+    token = request.headers.get("opc-retry-token") if request.method == "POST" else None
+    if not token:
+        return _response(region.sim, request, *_run(region, name, path_id, request))
+    require(len(token) <= _LONGEST_RETRY_TOKEN, f"opc-retry-token: takes at most {_LONGEST_RETRY_TOKEN} characters.")
+    now_ms, tokens = region.sim.clock.now_ms, region.retry_tokens
+    while tokens and next(iter(tokens.values())).until_ms <= now_ms:
+        tokens.popitem(last=False)
+    digest = blake2s(ascii(request.path).encode() + request.body).digest()
+    if token not in tokens:
+        tokens[token] = Remembered(now_ms + DAY, digest, *_run(region, name, path_id, request))
+    first = tokens[token]
+    if first.request_digest != digest:
+        raise Conflict(guesses.REUSED_TOKEN, "InvalidatedRetryToken")
+    return _response(region.sim, request, first.status, first.headers, first.body)
+
+
+def _run(region: Region, name: str, path_id: str, request: Request) -> tuple[int, list[tuple[str, str]], bytes]:
+    schemas = load(SCHEMAS)["operations"][name]
+    body = read_body(schemas["body"], request.body) if "body" in schemas else {}
+    query = read_query(schemas["query"], request.query) if "query" in schemas else {}
+    try:
+        reply: Reply = OPERATIONS[name](Asked(region, path_id, body, query, request.headers.get("if-match")))
+    except BadToken:
+        raise Invalid(guesses.BAD_PAGE) from None
+    return reply.status, list(reply.headers.items()), b"" if reply.body is None else orjson.dumps(reply.body)
+
+
+def _response(sim: Simulation, request: Request, status: int, headers: list[tuple[str, str]], body: bytes) -> Response:
+    """The request id starts with the caller's own, as the real ones do."""
+    ours, theirs = sim.streams.hex("request ids", 32).upper(), request.headers.get("opc-request-id", "")
+    request_id = f"{theirs}/{ours}" if _REQUEST_ID.fullmatch(theirs) else ours
+    kind = [("content-type", "application/json")] if body else []
+    return Response(status, [*kind, ("opc-request-id", request_id), *headers], body)

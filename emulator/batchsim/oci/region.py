@@ -1,0 +1,41 @@
+"""Everything in one region."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import TYPE_CHECKING
+
+from batchsim.oci.inventory import Compartment, Group, Instance, Target, Tenancy
+from batchsim.oci.table import Table
+from batchsim.scenario.rules import Rules
+from batchsim.sim.simulation import Simulation
+
+if TYPE_CHECKING:
+    from batchsim.oci.api import Remembered
+    from batchsim.oci.runs import Upcoming
+    from batchsim.oci.scheduled_job import ScheduledJob
+    from batchsim.oci.work_request import WorkRequest
+
+
+class Region:
+    tenancy: Tenancy
+
+    def __init__(self, sim: Simulation, rules: Rules, name: str) -> None:
+        self.sim = sim
+        self.rules = rules
+        self.name = name
+        self.instances: Table[Instance] = Table()
+        self.groups: Table[Group] = Table()
+        self.jobs: Table[ScheduledJob] = Table()
+        self.requests: Table[WorkRequest] = Table()
+        self.upcoming: dict[Upcoming, None] = {}
+        self.retry_tokens: OrderedDict[str, Remembered] = OrderedDict()
+
+    def new_id(self, kind: str) -> str:
+        return f"ocid1.{kind}.oc1.{self.name}.{self.sim.streams.hex(kind, 60)}"
+
+    def current(self, target: Target) -> Target | None:
+        """What has this target's OCID now, if anything."""
+        if isinstance(target, Compartment):
+            return target
+        return (self.groups if isinstance(target, Group) else self.instances).by_id.get(target.id)

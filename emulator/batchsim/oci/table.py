@@ -1,0 +1,103 @@
+"""Resources of one kind in order of creation, indexed by what lists filter on."""
+
+import heapq
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Generic, Protocol, TypeVar
+
+from batchsim.oci.errors import unknown
+
+Fact = tuple[str, Hashable]
+"""A list call's filter, and a value of it that finds the resource."""
+Serials = Sequence[int]
+"""Positions in a table, ascending."""
+
+
+class Resource(Protocol):
+    id: str
+    name: str
+    serial: int
+
+    @property
+    def version(self) -> Hashable:
+        """Changes when the etag should."""
+
+
+Row = TypeVar("Row", bound=Resource)
+
+
+class Table(Generic[Row]):
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        """By serial, the removed ones too."""
+        self.by_id: dict[str, Row] = {}
+        self.index: defaultdict[str, defaultdict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self._live: list[int] = []
+        self._facts: dict[int, set[Fact]] = {}
+
+    def find(self, ocid: str, place: str | None = None) -> Row:
+        """`place` is where in the body the OCID was, if it was there."""
+        if ocid not in self.by_id:
+            raise unknown(ocid, place)
+        return self.by_id[ocid]
+
+    def find_all(self, ocids: Iterable[str], place: str) -> list[Row]:
+        return [self.find(ocid, place) for ocid in dict.fromkeys(ocids)]
+
+    def having(self, key: str, value: Hashable) -> list[Row]:
+        return [self.rows[serial] for serial in self.serials(key, value)]
+
+    def serials(self, key: str, value: Hashable) -> Serials:
+        return self.index[key].get(value, ())
+
+    def add(self, row: Row, lasting_facts: Iterable[Fact] = ()) -> None:
+        row.serial = serial = len(self.rows)
+        self.rows.append(row)
+        self._live.append(serial)
+        self.by_id[row.id] = row
+        for key, value in lasting_facts:
+            self.index[key][value].append(serial)
+
+    def describe(self, row: Row, facts: Iterable[Fact]) -> None:
+        """Replaces the facts that the last call gave for this row."""
+        before, after = self._facts.get(row.serial, set()), set(facts)
+        self._facts[row.serial] = after
+        for key, value in before - after:
+            _drop(self.index[key][value], row.serial)
+        for key, value in after - before:
+            insort(self.index[key][value], row.serial)
+
+    def refile(self, row: Row, key: str, before: Hashable, after: Hashable) -> None:
+        """Changes one of the facts that `add` was given."""
+        _drop(self.index[key][before], row.serial)
+        insort(self.index[key][after], row.serial)
+
+    def remove(self, row: Row) -> None:
+        self.describe(row, ())
+        _drop(self._live, row.serial)
+        del self.by_id[row.id]
+
+    def select(self, conditions: Sequence[Sequence[Serials]], within: range, descending: bool) -> Iterator[Row]:
+        """The rows that are, for each condition, in one of its lists. Only the narrowest condition is walked."""
+        narrowest, *others = sorted(conditions or [[self._live]], key=lambda lists: sum(map(len, lists)))
+        for serial in heapq.merge(*(_walk(each, within, descending) for each in narrowest), reverse=descending):
+            if all(among(lists, serial) for lists in others):
+                yield self.rows[serial]
+
+
+def among(lists: Iterable[Serials], serial: int) -> bool:
+    for serials in lists:
+        position = bisect_left(serials, serial)
+        if position < len(serials) and serials[position] == serial:
+            return True
+    return False
+
+
+def _walk(serials: Serials, within: range, descending: bool) -> Iterator[int]:
+    positions = range(bisect_left(serials, within.start), bisect_left(serials, within.stop))
+    return map(serials.__getitem__, reversed(positions) if descending else positions)
+
+
+def _drop(serials: list[int], serial: int) -> None:
+    del serials[bisect_left(serials, serial)]
