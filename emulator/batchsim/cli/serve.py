@@ -1,31 +1,98 @@
 """`batchsim serve`."""
 
+import errno
+import re
 import signal
 import threading
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from batchsim.cli.options import DEFAULT_PORT, engine_options, option, start_engine
+from batchsim.cli.terminal import plain
 
-
-@click.command()
-@option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@option("--port", default=DEFAULT_PORT, show_default=True, help="The HTTP port; 0 picks a free one.")
-@engine_options
-def serve(host: str, port: int, **settings: Any) -> None:
-    """Serve every cloud and the control API."""
+if TYPE_CHECKING:
+    from batchsim.server.engine import Engine
     from batchsim.server.listeners import Listeners
+
+_PORT = click.IntRange(0, 65535)
+_EXAMPLES = """\b
+Examples:
+  batchsim serve --scenario examples/quickstart.yaml
+  batchsim serve --scenario chaos --seed 7 --clock 60x
+  batchsim serve --aws-fallback http://127.0.0.1:5000
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@option("--port", type=_PORT, metavar="PORT", default=DEFAULT_PORT, show_default=True, help="HTTP; 0 picks a free one.")
+@option("--grpc-port", type=_PORT, metavar="PORT", help="Plaintext gRPC.  [default: the HTTP port + 1]")
+@engine_options
+@option("--quiet", is_flag=True, help="Print no line for each change of state.")
+def serve(host: str, port: int, grpc_port: int | None, quiet: bool, **settings: Any) -> None:
+    """Serve every cloud, the control API and the dashboard.
+
+    Options beat BATCHSIM_* variables, which beat the scenario.
+    """
+    from batchsim.cli.feed import Feed
 
     stopped = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopped.set())
-    engine = start_engine(**settings)
+    with ExitStack() as stack:
+        engine = start_engine(**settings)
+        stack.callback(engine.close)
+        if not quiet:
+            stack.callback(Feed(engine).close)
+        listeners = _listen(engine, host, port, grpc_port)
+        stack.callback(listeners.close)
+        facts = _facts(engine, listeners, settings["scenario"])
+        if engine.options.token:
+            facts["Token"] = _share_token(listeners.url, engine.options.token, stack)
+        lines = (plain(f"  {name:11}{value}") for name, value in facts.items())
+        click.echo("\n".join([f"batchsim is serving at {listeners.url}", *lines]))
+        stopped.wait()
+
+
+def _listen(engine: "Engine", host: str, port: int, grpc_port: int | None) -> "Listeners":
+    from batchsim.server.listeners import Listeners
+
     try:
-        listeners = Listeners(engine, host, port)
+        return Listeners(engine, host, port, grpc_port)
+    except (OSError, TypeError) as error:  # `socket` raises TypeError for a name that it cannot encode.
+        message = f"Cannot listen on {host}: {getattr(error, 'strerror', error)}"
+        if getattr(error, "errno", None) == errno.EADDRINUSE and (busy := re.search(r"', (\d+)", message)):
+            flag = "--port" if int(busy[1]) == port != grpc_port else "--grpc-port"
+            message = f"Port {busy[1]} is in use, perhaps by another batchsim. Stop that, or choose another {flag}."
+        raise click.ClickException(plain(message)) from None
+
+
+def _facts(engine: "Engine", listeners: "Listeners", scenario: str | None) -> dict[str, object]:
+    from batchsim.server.routes import PREFIX
+    from batchsim.sim.times import rfc3339
+
+    world = engine.world
+    return {
+        "gRPC": f"{listeners.host}:{listeners.grpc_port}",
+        "Dashboard": f"{listeners.url}{PREFIX}/",
+        "Scenario": scenario or "none",
+        "Seed": world.sim.streams.seed,
+        "Clock": f"{world.mode.name}, from {rfc3339(world.sim.start_ms)}",
+        "Clients": f'eval "$(batchsim env --url {listeners.url})"',
+    }
+
+
+def _share_token(url: str, token: str, stack: ExitStack) -> str:
+    """Leaves it where this user's other commands find it, and says where that is."""
+    from batchsim.server.tokens import save_token
+
+    try:
+        path = save_token(url, token)
     except OSError as error:
-        raise click.ClickException(str(error)) from None
-    click.echo(f"batchsim is serving at {listeners.url}")
-    stopped.wait()
-    listeners.close()
-    engine.close()
+        raise click.ClickException(
+            f"Cannot save the token: {error}. Set XDG_STATE_HOME to a writable folder."
+        ) from None
+    stack.callback(path.unlink, missing_ok=True)
+    return f"every request needs the one in {path}"
