@@ -110,7 +110,8 @@ class Google:
 
     def region(self, project: str, location: str) -> Region:
         if location not in self.settings.zones:
-            raise Refused("PERMISSION_DENIED", guesses.UNKNOWN_LOCATION.format(location))
+            advice = "If Batch is offered there, add its zones under google.zones in the batchsim scenario."
+            raise Refused("PERMISSION_DENIED", f"{guesses.UNKNOWN_LOCATION.format(location)} {advice}")
         return self.project(project).region(location)
 
     def _run(self, method: Method, request: Message) -> Message:

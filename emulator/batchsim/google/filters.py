@@ -174,13 +174,13 @@ class _Compiler:
 
     def _pattern(self, text: str) -> Test:
         """Rust's engine, like Google's RE2 and unlike Python's, takes linear time whatever the pattern."""
-        from jsonschema_rs import Draft7Validator, RegexOptions
+        from jsonschema_rs import Draft202012Validator, RegexOptions
 
         self._patterns += 1
         if self._patterns > _MAX_PATTERNS:
             raise BadFilter(f"batchsim takes at most {_MAX_PATTERNS} regular expressions in a filter")
         try:
-            return Draft7Validator({"pattern": text}, pattern_options=RegexOptions(size_limit=2**20)).is_valid
+            return Draft202012Validator({"pattern": text}, pattern_options=RegexOptions(size_limit=2**20)).is_valid
         except ValueError:
             raise BadFilter(f'"{text}" is not a valid regular expression') from None
 

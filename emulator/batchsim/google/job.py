@@ -128,7 +128,7 @@ class BatchJob(Job):
     def vms_wanted(self) -> int:
         demand = self.demand
         pack = demand.task_pack(demand.shape.pools[0].machine) if demand.shape.pools else 1
-        return min(demand.shape.max_vms, -(-demand.parallelism // pack))
+        return min(demand.shape.max_vms, -(-min(demand.parallelism, self.task_count) // pack))
 
     @property
     def millicpu_ms(self) -> int:
@@ -184,7 +184,7 @@ class BatchJob(Job):
 
     def vm_ready(self, instance: Instance) -> None:
         assert self.vms
-        self.vms.ready(instance)
+        self.vms.offer(instance)
 
     def vm_gone(self, instance: Instance) -> None:
         assert self.vms
@@ -222,11 +222,9 @@ class BatchJob(Job):
 
     def grow_to(self, task_count: int) -> None:
         spec, added = self.message(), task_count - self.task_count
-        group = spec.task_groups[0]
-        self.task_count = group.task_count = task_count
+        self.task_count = spec.task_groups[0].task_count = task_count
         self.updated_ms = self.sim.clock.now_ms
         self.spec = to_bytes(spec)
-        self.demand = self.demand._replace(parallelism=min(group.parallelism, task_count))
         self.revision += 1
         self.region.cloud.tasks_to_come += added
         if self.vms:

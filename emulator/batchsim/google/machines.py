@@ -60,8 +60,11 @@ class Chooser:
         self._choose = lru_cache(maxsize=1024)(self._choose_afresh)
         self._shapes: dict[object, Shape] = {}
 
-    def demand(self, job: Message, project: str, region: str) -> Demand:
-        """Takes a job whose defaults are filled in. Raises what CreateJob raises."""
+    def demand(self, job: Message, stated: Need, project: str, region: str) -> Demand:
+        """Takes a job whose defaults are filled in, and raises what CreateJob raises.
+
+        A named machine need only hold what the request itself `stated`: dsub names one smaller than the defaults.
+        """
         group, policy = job.task_groups[0], allocation_of(job)
         resource = group.task_spec.compute_resource
         need, per_node = Need(resource.cpu_milli, resource.memory_mib), min(group.task_count_per_node, MAX_TASKS_PER_VM)
@@ -73,8 +76,8 @@ class Chooser:
             flexible = tuple(name for key in ranked for name in selections[key].machine_types)
         places = policy.location.allowed_locations or job.allocation_policy.location.allowed_locations
         zones = tuple(place[6:] for place in places if place.startswith("zones/")) or self._settings.zones[region]
-        shape = self._choose(wish, flexible, need, min(per_node, group.parallelism), region, zones)
-        return Demand(shape, need, min(group.parallelism, group.task_count), per_node)
+        shape = self._choose(wish, flexible, need, stated, min(per_node, group.parallelism), region, zones)
+        return Demand(shape, need, group.parallelism, per_node)
 
     def _wish(self, allocation: Message, project: str, region: str) -> Wish:
         first = allocation.instances[0] if allocation.instances else None
@@ -104,11 +107,18 @@ class Chooser:
         )
 
     def _choose_afresh(
-        self, wish: Wish, flexible: tuple[str, ...], need: Need, per_node: int, region: str, zones: tuple[str, ...]
+        self,
+        wish: Wish,
+        flexible: tuple[str, ...],
+        need: Need,
+        stated: Need,
+        per_node: int,
+        region: str,
+        zones: tuple[str, ...],
     ) -> Shape:
         wanted = flexible or (wish.machine_type or _pick(wish, need, per_node),)
         found = [machine_types.find(name, self._settings.machines) for name in wanted]
-        equipped = tuple(_equipped(machine, wish, need) for machine in found if machine)
+        equipped = tuple(_equipped(machine, wish, stated) for machine in found if machine)
         key = wanted, equipped, wish.model, wish.gpu_type, zones
         if key not in self._shapes:
             spot = wish.model in ("SPOT", "PREEMPTIBLE")

@@ -53,9 +53,6 @@ class Vms:
                 if pool.machine not in job.machines:
                     job.machines += (pool.machine,)
 
-    def ready(self, instance: Instance) -> None:
-        self._offer(instance)
-
     def gone(self, instance: Instance) -> None:
         self._free_nodes.append(self.nodes.pop(instance))
         self._open.pop(instance, None)
@@ -69,7 +66,7 @@ class Vms:
     def task_finished(self, instance: Instance) -> None:
         self._active -= 1
         self.unfinished -= 1
-        self._offer(instance)
+        self.offer(instance)
 
     def retry(self, task: Task, instance: Instance) -> None:
         """The task keeps its share of the parallelism meanwhile, so that IN_ORDER stays in order."""
@@ -95,17 +92,15 @@ class Vms:
     def _take_back(self, task: Task, instance: Instance) -> None:
         self._active -= 1
         self._retries.append(task)
-        self._offer(instance)
+        self.offer(instance)
 
-    def _offer(self, instance: Instance) -> None:
+    def offer(self, instance: Instance) -> None:
         """Finds work for a VM that has room, or lets it go."""
-        if instance.ended_ms is None:
+        pack = self.job.demand.task_pack(instance.pool.machine)
+        if instance.ended_ms is None and len(instance.attempts) < pack:
             self._open[instance] = None
         self._dispatch()
-        if (
-            not instance.attempts
-            and self._slots - self.job.demand.task_pack(instance.pool.machine) >= self._wanted_slots
-        ):
+        if not instance.attempts and self._slots - pack >= self._wanted_slots:
             self.group.terminate(instance)
 
     def _dispatch(self) -> None:

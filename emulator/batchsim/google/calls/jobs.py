@@ -16,6 +16,7 @@ from batchsim.google.job import BatchJob
 from batchsim.google.messages import Message, kind, span
 from batchsim.google.methods import method
 from batchsim.google.waiting import Dependency
+from batchsim.sim.catalogue import Need
 from batchsim.sim.job import Job, Phase
 from batchsim.sim.pacing import Watchable
 from batchsim.sim.simulation import MAX_STORED_JOBS
@@ -143,8 +144,10 @@ def _create(region: Region, project_id: str, request: Message) -> BatchJob:
     for output_only in ("status", "create_time", "update_time"):
         spec.ClearField(output_only)
     validation.check_job(spec, region.name, zones)
+    resource = spec.task_groups[0].task_spec.compute_resource
+    stated = Need(resource.cpu_milli, resource.memory_mib)
     validation.fill_in(spec, job_id, region.project.number, region.name, zones)
-    demand = cloud.chooser.demand(spec, project_id, region.name)
+    demand = cloud.chooser.demand(spec, stated, project_id, region.name)
     dependencies = _dependencies(region, spec.dependencies[0].items) if spec.dependencies else ()
     spec.name = f"{request.parent}/jobs/{job_id}"
     if job_id in region.jobs:

@@ -1,0 +1,121 @@
+"""The gRPC listener."""
+
+import json
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import grpc
+import pytest
+from google.cloud import batch_v1
+from google.protobuf import descriptor_pool
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+
+from batchsim.server.engine import Engine
+from batchsim.server.listeners import Listeners
+from batchsim.wire.options import Options
+from tests.google.support import PARENT, Rest, job_body
+from tests.support import load
+
+SERVICE = "/google.cloud.batch.v1.BatchService"
+LIST = batch_v1.ListJobsRequest.serialize({"parent": PARENT})
+
+
+@pytest.fixture
+def channel(server):
+    with grpc.insecure_channel(server.grpc.address) as channel:
+        yield channel
+
+
+def code_of(channel, method, payload=LIST, **options):
+    return channel.unary_unary(f"{SERVICE}/{method}").future(payload, timeout=10, **options).code()
+
+
+def test_clients_that_connect_before_grpcio_is_serving_succeed():
+    def list_jobs(_):
+        with grpc.insecure_channel(listeners.grpc.address, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+            return [code_of(channel, "ListJobs") for _ in range(2)]
+
+    with closing(Listeners(Engine())) as listeners:
+        assert list_jobs(0) == [grpc.StatusCode.OK] * 2
+        with ThreadPoolExecutor(4) as threads:
+            assert list(threads.map(list_jobs, range(4))) == [[grpc.StatusCode.OK] * 2] * 4
+
+
+def test_serving_loads_nothing_of_googles_until_it_is_called():
+    program = (
+        "import sys; from batchsim.server.engine import Engine; from batchsim.server.listeners import Listeners;"
+        "Listeners(Engine()).close(); print([name for name in sys.modules if name in ('grpc', 'google.protobuf')])"
+    )
+
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("started", [False, True])
+def test_a_busy_port_fails_at_start_up_and_closing_frees_it(started):
+    with closing(Listeners(Engine())) as first:
+        if started:
+            first.grpc.start()
+        with pytest.raises(OSError, match="in use"):
+            Listeners(Engine(), grpc_port=first.grpc_port)
+        with pytest.raises(OSError, match="in use"):
+            socket.create_server(("127.0.0.1", first.grpc_port), reuse_port=True)
+    socket.create_server(("127.0.0.1", first.grpc_port)).close()
+
+
+def test_a_slow_answer_holds_up_no_other(channel, engine):
+    load(engine, faults=[{"match": {"operation": "GetJob"}, "latency": "1h"}])
+
+    slow = [channel.unary_unary(f"{SERVICE}/GetJob").future(b"") for _ in range(40)]
+
+    assert code_of(channel, "ListJobs") == grpc.StatusCode.OK
+    assert all(call.cancel() for call in slow)
+
+
+@pytest.mark.parametrize(("error", "made"), [("drop", []), ("unavailable", []), ("lost_answer", ["job"])])
+def test_a_broken_connection_is_unavailable(channel, engine, error, made):
+    load(engine, faults=[{"match": {"operation": "CreateJob"}, "error": error}])
+    job = batch_v1.Job.from_json(json.dumps(job_body()))
+
+    code = code_of(
+        channel, "CreateJob", batch_v1.CreateJobRequest.serialize({"parent": PARENT, "job": job, "job_id": "job"})
+    )
+
+    assert (code, Rest(engine).ids()) == (grpc.StatusCode.UNAVAILABLE, made)
+
+
+def test_mistakes(channel):
+    assert code_of(channel, "UpdateJob") == grpc.StatusCode.UNIMPLEMENTED
+    assert code_of(channel, "ListJobs", b"\xff") == grpc.StatusCode.INVALID_ARGUMENT
+    huge_name = batch_v1.GetJobRequest.serialize({"name": "é" * 100_000})
+    assert code_of(channel, "GetJob", huge_name) == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_a_server_with_a_token_wants_it():
+    token = "t" * 20
+    with (
+        closing(Listeners(Engine(options=Options(token=token)))) as listeners,
+        grpc.insecure_channel(listeners.grpc.address) as channel,
+    ):
+        assert code_of(channel, "ListJobs") == grpc.StatusCode.PERMISSION_DENIED
+        assert code_of(channel, "ListJobs", metadata=[("authorization", f"Bearer {token}")]) == grpc.StatusCode.OK
+
+
+def test_reflection_describes_every_method_of_the_client_libraries(channel):
+    database = ProtoReflectionDescriptorDatabase(channel)
+    pool = descriptor_pool.DescriptorPool(database)
+
+    services = {name: list(pool.FindServiceByName(name).methods_by_name) for name in database.get_services()}
+
+    v1 = {"CreateJob", "GetJob", "ListJobs", "DeleteJob", "CancelJob", "GetTask", "ListTasks"}
+    allowances = {f"{verb}ResourceAllowance" for verb in ("Create", "Get", "Update", "Delete")}
+    assert {name: set(methods) for name, methods in services.items()} == {
+        "google.cloud.batch.v1.BatchService": v1,
+        "google.cloud.batch.v1alpha.BatchService": {*v1, *allowances, "ListResourceAllowances", "UpdateJob"},
+        "google.longrunning.Operations": {"GetOperation", "ListOperations", "CancelOperation", "DeleteOperation"},
+        "google.cloud.location.Locations": {"GetLocation", "ListLocations"},
+        "google.logging.v2.LoggingServiceV2": {"ListLogEntries"},
+    }
+    assert "type" in pool.FindMessageTypeByName("google.cloud.batch.v1.StatusEvent").fields_by_name

@@ -1,0 +1,139 @@
+"""Cloud Logging and Pub/Sub."""
+
+import base64
+
+import grpc
+import pytest
+from google.auth.credentials import AnonymousCredentials
+from google.cloud import logging_v2
+from google.cloud.logging_v2.services.logging_service_v2 import LoggingServiceV2Client, transports
+
+from batchsim.sim.times import DAY
+from tests.google.support import Refusal, Rest
+from tests.support import load
+
+LOGGED = {"logsPolicy": {"destination": "CLOUD_LOGGING"}}
+HELLO = "sleep $BATCH_TASK_INDEX; echo Hello from task $BATCH_TASK_INDEX"
+
+
+def test_the_logging_client_over_http(server, engine):
+    uid = Rest(engine).run("job", HELLO, taskCount=4, job=LOGGED)["uid"]
+    options = {"api_endpoint": server.url}
+    client = logging_v2.Client(
+        project="demo", credentials=AnonymousCredentials(), _use_grpc=False, client_options=options
+    )
+
+    entries = list(client.logger("batch_task_logs").list_entries(filter_=f"labels.job_uid={uid}", page_size=3))
+
+    assert [entry.payload for entry in entries] == [f"Hello from task {index}" for index in range(4)]
+    assert entries[0].resource.type == "batch.googleapis.com/Job"
+    assert entries[0].resource.labels == {"job_id": uid, "location": "us-central1-a", "resource_container": "demo"}
+
+
+def test_nextflows_query_over_grpc(server, engine):
+    api = Rest(engine)
+    api.run("other", HELLO, taskCount=3, job=LOGGED)
+    uid = api.run("job", HELLO, taskCount=3, job=LOGGED)["uid"]
+    text = (
+        'resource.type=generic_task OR resource.type="batch.googleapis.com/Job" AND '
+        f'logName="projects/demo/logs/batch_task_logs" AND labels.job_uid={uid} AND labels.task_id={uid}-group0-2'
+    )
+
+    with grpc.insecure_channel(server.grpc.address) as channel:
+        client = LoggingServiceV2Client(transport=transports.LoggingServiceV2GrpcTransport(channel=channel))
+        (entry,) = client.list_log_entries(resource_names=["projects/demo"], filter=text)
+
+    assert (entry.text_payload, entry.labels["job_uid"]) == ("Hello from task 2", uid)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('log_id("batch_task_logs")', [0, 1, 2, 3]),
+        ('log_id("batch_agent_logs")', []),
+        ("logName=projects/demo/logs/batch_task_logs labels.team=blue", [0, 1, 2, 3]),
+        ('textPayload:"EPOCH"', [0, 1]),
+        ('textPayload=~"^epoch [2-9]"', [1]),
+        ('"epoch 1"', [0]),
+        ("SEARCH(diverged)", [2]),
+        ("severity>=WARNING", [2]),
+        ("jsonPayload.loss>9 -- a comment", [2]),
+        ('jsonPayload.run.id="r1"', [2]),
+        ("jsonPayload.loss:*", [2]),
+        ("textPayload:(epoch AND 2)", [1]),
+        ('timestamp>="2030-01-01T00:03:06+0000" AND timestamp<"2030-01-01T00:05:00Z"', [1, 2]),
+    ],
+)
+def test_queries(api, text, expected):
+    structured = '{"severity": "critical", "message": "diverged", "loss": 10.5, "run": {"id": "r1"}}'
+    load(api.engine, jobs=[{"attempts": [{"duration": "3m", "log": ["epoch 1", "epoch 2", structured, "{not json"]}]}])
+    api.run(job=LOGGED | {"labels": {"team": "blue"}})
+
+    everything = api.entries()
+
+    assert [everything.index(entry) for entry in api.entries(text)] == expected
+    assert api.entries(orderBy="timestamp desc") == everything[::-1]
+
+
+def test_logs_need_the_policy_show_only_the_past_and_outlast_their_job_for_thirty_days(api):
+    api.create("silent", "echo unseen")
+    policy = {"destination": "CLOUD_LOGGING", "cloudLoggingOption": {"useGenericTaskMonitoredResource": True}}
+    api.create("job", "echo first; sleep 3600; echo never", job={"logsPolicy": policy})
+    api.engine.advance(600_000)
+    assert api.printed() == ["first"]
+
+    api.call("DELETE", "jobs/job")
+    api.engine.advance(29 * DAY)
+
+    assert api.printed("resource.type=generic_task") == ["first"]
+    assert api.entries(resourceNames=["projects/other"]) == []
+    api.engine.advance(DAY)
+    assert api.printed() == []
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [{"pageSize": 1001}, {"resourceNames": []}, {"orderBy": "severity"}, {"pageToken": "x"}, {"filter": "a="}],
+)
+def test_a_bad_query_is_refused(api, mistake):
+    with pytest.raises(Refusal, match="400 INVALID_ARGUMENT"):
+        api.entries(**mistake)
+
+
+def test_notifications_are_what_a_push_subscription_delivers(api, control):
+    notifications = [
+        {"pubsubTopic": "projects/demo/topics/jobs", "message": {"type": "JOB_STATE_CHANGED"}},
+        {
+            "pubsubTopic": "projects/demo/topics/tasks",
+            "message": {"type": "TASK_STATE_CHANGED", "newTaskState": "FAILED"},
+        },
+        {"pubsubTopic": "projects/demo/topics/without-a-message"},
+    ]
+    api.run("quiet")
+    job = api.run("job", "false", job={"notifications": notifications})
+    name, uid = job["taskGroups"][0]["name"].removesuffix("/taskGroups/group0"), job["uid"]
+
+    *_, task_failed, job_failed = pushes = control("events")["events"]
+
+    states = [push["message"]["attributes"].get("NewJobState") for push in pushes]
+    assert states == ["QUEUED", "SCHEDULED", "RUNNING", None, "FAILED"]
+    assert len({push["message"]["messageId"] for push in pushes}) == 5
+    assert job_failed["subscription"] == "projects/demo/subscriptions/jobs"
+    common = {"JobUID": uid, "Region": "us-central1"}
+    assert job_failed["message"]["attributes"] == {
+        "Type": "JOB_STATE_CHANGED",
+        "JobName": name,
+        "NewJobState": "FAILED",
+        **common,
+    }
+    assert base64.b64decode(job_failed["message"]["data"]).decode() == (
+        f"Job state was updated: jobName={name}, jobUID={uid}, previousState=RUNNING, currentState=FAILED, "
+        "timestamp=2029-12-31T16:05:15-08:00"
+    )
+    assert task_failed["message"]["attributes"] == {
+        "Type": "TASK_STATE_CHANGED",
+        "TaskName": f"{name}/taskGroups/group0/tasks/0",
+        "TaskUID": f"{uid}-group0-0",
+        "NewTaskState": "FAILED",
+        **common,
+    }
