@@ -5,6 +5,7 @@ import click
 from batchsim.cli import control
 from batchsim.cli.check import check
 from batchsim.cli.env import env
+from batchsim.cli.run import run
 from batchsim.cli.serve import serve
 
 _EXAMPLES = """\b
@@ -20,7 +21,7 @@ Examples:
 
 
 @click.group(
-    commands=[serve, env, check, *control.COMMANDS],
+    commands=[serve, run, env, check, *control.COMMANDS],
     epilog=_EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )

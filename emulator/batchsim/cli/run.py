@@ -1,0 +1,89 @@
+"""`batchsim run`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from batchsim.cli.options import engine_options, option, start_engine
+from batchsim.cli.terminal import plain_lines
+
+if TYPE_CHECKING:
+    from batchsim.server.engine import Engine
+
+_JOBS_EXPLAINED = 3
+_EXAMPLES = """\b
+Examples:
+  batchsim run --scenario spot-storm -- python pipeline.py
+  batchsim run --scenario chaos --seed 7 --report run.html -- npm test
+"""
+
+
+@click.command(context_settings={"allow_interspersed_args": False}, epilog=_EXAMPLES)
+@engine_options
+@option("--allow-host", metavar="GLOB", multiple=True, help="Let the command really reach this host. Repeatable.")
+@option("--no-skip-sleeps", is_flag=True, help="Let Python programs sleep in real time.")
+@option("--report", type=click.File("w", "utf-8", lazy=False), metavar="FILE", help="Save the timeline as HTML.")
+@click.argument("command", nargs=-1, required=True)
+def run(
+    command: tuple[str, ...], allow_host: tuple[str, ...], no_skip_sleeps: bool, report: TextIO | None, **settings: Any
+) -> None:
+    """Run an unmodified command against a private emulator.
+
+    Signals reach the command, and its exit code is batchsim's. Hosts that batchsim does not emulate are refused.
+    """
+    from batchsim.cli.supervisor import Supervisor
+
+    with Supervisor() as supervisor, ExitStack() as stack:
+        engine = stack.enter_context(closing(start_engine(**settings)))
+        environment = _serve(stack, engine, allow_host, skip_sleeps=not no_skip_sleeps)
+        code = supervisor.run(command, environment, _say)
+        with engine.lock:
+            for remark in _remarks(engine, failed=code != 0):
+                _say(remark)
+        if report:
+            from batchsim.server.dashboard import report_html
+
+            report.write(report_html(engine))
+    raise SystemExit(code)
+
+
+def _serve(stack: ExitStack, engine: "Engine", allowed: tuple[str, ...], skip_sleeps: bool) -> dict[str, str]:
+    """Opens the ports and writes the files, until the stack closes. Returns the command's environment."""
+    from tempfile import TemporaryDirectory
+
+    from batchsim.server.listeners import Listeners
+    from batchsim.testing.capture import proxy_variables, python_variables
+    from batchsim.testing.credentials import credential_variables
+    from batchsim.testing.proxy import Proxy
+    from batchsim.testing.variables import changed, client_variables
+
+    listeners = stack.enter_context(closing(Listeners(engine)))
+    proxy = stack.enter_context(closing(Proxy(listeners, allowed, _say)))
+    folder = Path(stack.enter_context(TemporaryDirectory(prefix="batchsim-")))
+    token = engine.options.token
+    changes = client_variables(listeners.url, token)
+    changes |= credential_variables(folder, token)
+    changes |= proxy_variables(folder, proxy, token)
+    changes |= python_variables(folder, skip_sleeps)
+    return changed(os.environ, changes)
+
+
+def _remarks(engine: "Engine", failed: bool) -> Iterator[str]:
+    """Rules that had no effect and, after a failure, what went wrong in the cloud."""
+    from batchsim.sim.explain import explain
+    from batchsim.sim.job import Phase
+
+    sim = engine.world.sim
+    yield from engine.world.scenario.unused(sim.rules_used)
+    if failed and sim.journal.calls.total:
+        yield from map(explain, islice((job for job in sim.jobs if job.phase is not Phase.SUCCEEDED), _JOBS_EXPLAINED))
+        yield f"the command failed under --seed {sim.streams.seed}. --report FILE saves the timeline."
+
+
+def _say(text: str) -> None:
+    click.echo(f"batchsim: {plain_lines(text)}", err=True)

@@ -1,0 +1,93 @@
+"""The variables that capture a whole program: its traffic goes through the proxy, and its Pythons load our hook.
+
+They are too sweeping for a user's shell, so only `batchsim run` sets them.
+"""
+
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import certifi
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
+
+from batchsim.testing import profiles
+from batchsim.testing.credentials import google_key, write_private
+from batchsim.testing.proxy import Proxy
+from batchsim.testing.variables import Changes
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "grpc_proxy")
+_BYPASS_VARIABLES = ("no_proxy", "NO_PROXY", "no_grpc_proxy")
+_CA_VARIABLES = (
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "AWS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "HTTPLIB2_CA_CERTS",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+)
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+
+
+def proxy_variables(folder: Path, proxy: Proxy, token: str | None, environ: Mapping[str, str] = os.environ) -> Changes:
+    """Lay the result over `client_variables`."""
+    roots = proxy.ca.cert_pem.bytes()
+    if proxy.allowed:  # Only then can the program meet a real certificate, and loading these slows every client.
+        usual = dict.fromkeys([certifi.where(), *(environ.get(name, "") for name in _CA_VARIABLES)])
+        roots = b"\n".join([roots, *(path.read_bytes() for path in map(Path, usual) if path.is_file())])
+    return {
+        **dict.fromkeys(("all_proxy", "ALL_PROXY"), None),
+        **dict.fromkeys(_PROXY_VARIABLES, proxy.url),
+        **dict.fromkeys(_BYPASS_VARIABLES, "localhost,127.0.0.1,::1"),
+        **dict.fromkeys(_CA_VARIABLES, write_private(folder / "ca.pem", roots)),
+        "GOOGLE_APPLICATION_CREDENTIALS": google_key(folder, proxy.token_uri, token, profiles.google_project(environ)),
+        # The JVM obeys the last of two settings, so ours follow the user's.
+        "JAVA_TOOL_OPTIONS": f"{environ.get('JAVA_TOOL_OPTIONS', '')} {_java_options(folder, proxy, roots)}".strip(),
+        "NODE_OPTIONS": f"{environ.get('NODE_OPTIONS', '')} {_node_options(folder)}".strip(),
+    }
+
+
+def python_variables(folder: Path, skip_sleeps: bool, environ: Mapping[str, str] = os.environ) -> Changes:
+    """Lends the program's Pythons, which may not have batchsim, the few modules that they need."""
+    site = folder / "site"
+    _link(site, "socks")  # httplib2 cannot use a proxy without it.
+    if skip_sleeps:
+        _link(site, "batchsim.testing.sitecustomize")
+        _link(site / "lent", "batchsim", "time_machine", "_time_machine")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(site), environ.get("PYTHONPATH")]))}
+
+
+def _link(folder: Path, *modules: str) -> None:
+    folder.mkdir(exist_ok=True)
+    for spec in filter(None, map(find_spec, modules)):
+        file = Path(str(spec.origin))
+        source = file.parent if spec.submodule_search_locations else file
+        (folder / source.name).symlink_to(source)
+
+
+def _node_options(folder: Path) -> str:
+    # As .cjs, because the user's package.json may lie above our package and declare every .js file a module.
+    preload = write_private(folder / "proxy.cjs", Path(__file__).with_name("node_proxy.js").read_bytes())
+    return f'--require "{preload}"'
+
+
+def _java_options(folder: Path, proxy: Proxy, roots: bytes) -> str:
+    """The JVM reads none of the usual variables."""
+    certificates = []
+    for pem in dict.fromkeys(_CERTIFICATE.findall(roots)):
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # Some old roots break RFC 5280.
+            certificates.append(pkcs12.PKCS12Certificate(x509.load_pem_x509_certificate(pem), None))
+    store = write_private(folder / "ca.p12", pkcs12.serialize_java_truststore(certificates, NoEncryption()))
+    properties = {
+        **{f"{scheme}.proxyHost": "127.0.0.1" for scheme in ("http", "https")},
+        **{f"{scheme}.proxyPort": proxy.port for scheme in ("http", "https")},
+        "http.nonProxyHosts": "localhost|127.*|[::1]",
+        "javax.net.ssl.trustStore": store,
+    }
+    return " ".join(f'"-D{name}={value}"' for name, value in properties.items())
