@@ -56,6 +56,14 @@ def test_max_run_duration_stops_even_runnables_that_always_run(api, control, lim
     assert (api.printed(), ran(control)) == (printed, [attempt])
 
 
+def test_max_run_duration_limits_the_sum_of_the_runnables_times(api, control):
+    beside = [script("sleep 10", background=True), script("sleep 999", background=True)]
+
+    api.run("job", *beside, "sleep 59", spec={"maxRunDuration": "60s"})
+
+    assert ran(control) == [(25, 50005)]
+
+
 def test_a_barrier_holds_every_task_until_the_last_arrives(api, control):
     api.create("job", "sleep ${BATCH_TASK_INDEX}00", BARRIER, BARRIER, "echo through", taskCount=3, job=LOGGED)
     api.engine.advance(240_000)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
@@ -57,7 +58,13 @@ class _Builder(Transformer[str, Node]):
         return _junction("AND", parts)
 
     def any_of(self, *parts: Node) -> Node:
-        return _junction("OR", parts)
+        """Comparisons of one field become one, because dsub asks for its jobs by a long list of them."""
+        values: defaultdict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
+        for part in parts:
+            if isinstance(part, Comparison):
+                values[part.path, part.operator] += part.values
+        merged = (Comparison(path, operator, tuple(each)) for (path, operator), each in values.items())
+        return _junction("OR", (*merged, *(part for part in parts if isinstance(part, Junction))))
 
     def negation(self, part: Node) -> Node:
         return _junction("NOT", (part,))

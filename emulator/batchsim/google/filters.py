@@ -28,7 +28,6 @@ _SHORTHANDS = {
     ("Job", "runnables"): ("task_groups", "task_spec", "runnables"),
     ("Task", "state"): ("status", "state"),
 }
-_SEARCHED = ("text_payload", "json_payload", "log_name", "labels")
 _ORDER = {
     "=": operator.eq, ":": operator.eq, "!=": operator.ne,
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
@@ -39,6 +38,7 @@ class Filter(NamedTuple):
     matches: Test
     pins: Sequence[Pin]
     """Paths at which every match has one of a few values, so that an index can find the candidates."""
+    comparisons: int
 
 
 @lru_cache(maxsize=256)
@@ -48,7 +48,7 @@ def compiled(text: str, message_name: str) -> Filter | None:
         return None
     try:
         tree, compiler = parse(text), _Compiler(message_name)
-        return Filter(compiler.test(tree), list(compiler.pins(tree)))
+        return Filter(compiler.test(tree), list(compiler.pins(tree)), compiler.comparisons)
     except BadFilter as error:
         raise invalid(guesses.BAD_FILTER.format(error)) from None
 
@@ -66,6 +66,7 @@ class _Compiler:
         self._root = kind(message_name).DESCRIPTOR
         self._logging = message_name == LOG_ENTRY
         self._patterns = 0
+        self.comparisons = 0
 
     def test(self, node: Node) -> Test:
         if isinstance(node, Comparison):
@@ -92,11 +93,11 @@ class _Compiler:
                     yield path, tuple(dict.fromkeys(value for pins in each for value in pins[path]))
 
     def _comparison(self, node: Comparison) -> Test:
+        self.comparisons += 1
         if not node.path:
             if not self._logging:
                 raise BadFilter(f'"{node.values[0]}" is not a comparison')
-            text = node.values[0].lower()
-            return lambda entry: any(text in str(getattr(entry, field)).lower() for field in _SEARCHED)
+            return partial(_search, [value.lower() for value in node.values])
         field = self._resolve(node.path)
         tests = [self._value_test(field, node.operator, value) for value in node.values]
 
@@ -183,6 +184,11 @@ class _Compiler:
             return Draft202012Validator({"pattern": text}, pattern_options=RegexOptions(size_limit=2**20)).is_valid
         except ValueError:
             raise BadFilter(f'"{text}" is not a valid regular expression') from None
+
+
+def _search(texts: Sequence[str], entry: Message) -> bool:
+    whole = "\n".join([entry.text_payload, str(entry.json_payload), entry.log_name, *entry.labels.values()]).lower()
+    return any(text in whole for text in texts)
 
 
 def _plain(name: str) -> str:

@@ -313,3 +313,5 @@ class BatchJob(Job):
             del region.jobs[self.name]
             region.index.remove(self)
             region.project.index.remove(self)
+            if self.id not in region.project.logged:
+                self.children = []  # The list of jobs that await expiry may hold on to this one for long.

@@ -11,6 +11,7 @@ from batchsim.google.messages import Message, milliseconds
 from batchsim.scenario.commands import Program
 from batchsim.scenario.rules import Entry
 from batchsim.sim.attempt import Attempt
+from batchsim.sim.clock import Timer
 from batchsim.sim.outcome import Ending, Outcome, Stop, Work
 from batchsim.sim.times import SECOND
 
@@ -72,7 +73,7 @@ class Recipe:
             outcomes.append(_within(outcome, step.timeout_ms) if step.timeout_ms else outcome)
         return Run(self, task, outcomes, decided=bool(entry and entry.settings.keys() & {"exit_code", "failure"}))
 
-    def _importance(self, position: int) -> tuple[bool, ...] | tuple[int, ...]:
+    def _importance(self, position: int) -> tuple[int, ...]:
         step = self.steps[position]
         return not (step.barrier or step.background), not step.ignore_exit_status, not step.always_run, position
 
@@ -115,7 +116,7 @@ class Recipe:
 class Run:
     """One attempt's way through the runnables. Each starts when the one before reports its exit."""
 
-    __slots__ = ("_decided", "_exit_code", "_next", "_outcomes", "_recipe", "_task")
+    __slots__ = ("_decided", "_exit_code", "_limit", "_next", "_outcomes", "_recipe", "_running", "_spent_ms", "_task")
 
     def __init__(self, recipe: Recipe, task: Task, outcomes: list[Outcome], decided: bool) -> None:
         self._recipe = recipe
@@ -125,6 +126,8 @@ class Run:
         """Whether a rule gives the task's exit code, which `ignoreExitStatus` then does not hide."""
         self._next = 0
         self._exit_code = 0
+        self._limit: Timer | None = None
+        self._running = self._spent_ms = 0
 
     @property
     def outcome(self) -> Outcome:
@@ -133,10 +136,19 @@ class Run:
 
     def begin(self) -> None:
         attempt = self._task.attempts[-1]
+        self._count_running(attempt, 1)
         self._go_on(attempt)
-        if self._recipe.max_run_ms and not attempt.ending:
-            # Later runnables are scheduled after this limit; its second step lets one that ends on the dot finish.
-            attempt.after(self._recipe.max_run_ms, partial(attempt.limit, 0))
+
+    def _count_running(self, attempt: Attempt, change: int) -> None:
+        """`maxRunDuration` limits the sum of the runnables' times, so those in the background use it up faster."""
+        if self._recipe.max_run_ms:
+            clock = self._task.sim.clock
+            self._running += change
+            self._spent_ms -= change * clock.now_ms
+            left_ms = self._recipe.max_run_ms - self._spent_ms - self._running * clock.now_ms
+            clock.cancel(self._limit)
+            # The second step lets a runnable that ends on the dot finish, although it was scheduled later.
+            self._limit = attempt.after(max(0, left_ms // self._running), partial(attempt.limit, 0))
 
     def _go_on(self, attempt: Attempt) -> None:
         steps = self._recipe.steps
@@ -151,6 +163,7 @@ class Run:
             attempt.execute(self._outcomes[position], partial(self._exited, attempt, position))
             if not step.background:
                 return
+            self._count_running(attempt, 1)
         attempt.exit(self._exit_code)
 
     def _exited(self, attempt: Attempt, position: int, exit_code: int) -> None:
@@ -160,7 +173,9 @@ class Run:
             return
         if not step.ignore_exit_status or (main and self._decided):
             self._exit_code = self._exit_code or exit_code
-        if not step.background:
+        if step.background:
+            self._count_running(attempt, -1)
+        else:
             self._go_on(attempt)
 
     def _meet(self, attempt: Attempt, position: int) -> None:

@@ -19,6 +19,7 @@ Place = TypeVar("Place")
 
 # A page may be short, or empty, and still have a token; Google's pagers expect that.
 MAX_SCANNED = 10_000
+_MAX_COMPARED = 100_000
 _MAX_PAGE_BYTES = 2**21  # Half of what a plain gRPC channel accepts.
 
 
@@ -54,12 +55,13 @@ def fill_page(
 ) -> Message:
     """Each item comes with its place, and the token holds the place of the first one that was left out."""
     response = kind(response_name)()
-    page, total_bytes = getattr(response, response.DESCRIPTOR.fields_by_number[1].name), 0
-    item_kind = kind(response.DESCRIPTOR.fields_by_number[1].message_type.full_name)
+    field = response.DESCRIPTOR.fields_by_number[1]
+    page, item_kind, total_bytes = getattr(response, field.name), kind(field.message_type.full_name), 0
+    most = min(MAX_SCANNED, _MAX_COMPARED // chosen.comparisons) if chosen else MAX_SCANNED
     for scanned, (place, item) in enumerate(items):
         data = render(item)
         passes = chosen is None or chosen.matches(item_kind.FromString(data))
-        if scanned == MAX_SCANNED or (passes and (len(page) == size or total_bytes > _MAX_PAGE_BYTES)):
+        if scanned == most or (passes and (len(page) == size or total_bytes > _MAX_PAGE_BYTES)):
             response.next_page_token = token_for(place)
             break
         if passes:
