@@ -328,6 +328,7 @@ def test_24_every_autonomous_instance_has_a_restricted_daily_update_all(hub, dai
 
 def test_25_only_the_time_and_the_tags_of_a_restricted_job_can_change(hub, daily, advance):
     unchanged = {key: getattr(daily, key) for key in ("display_name", "schedule_type", "operations", "recurring_rule")}
+    unchanged["operations"][0].package_names = []  # As Terraform sends what is unset.
     hub.edit(daily.id, time_next_execution=at(hours=5), freeform_tags={"a": "b"}, retry_intervals=[], **unchanged)
     for change in (
         {"recurring_rule": "FREQ=WEEKLY"},

@@ -1,11 +1,13 @@
 """How schedules, retries and agents meet `settle`, `instant` and pollers."""
 
 from datetime import datetime
+from itertools import groupby
 
 import pytest
+from oci.os_management_hub import models
 
 from batchsim.server.routes import ControlError
-from tests.oci.support import ESTATE, SOLO, START, Hub, at, failing, instance_id, refused
+from tests.oci.support import DEV, ESTATE, SOLO, START, WEB, Hub, at, failing, instance_id, refused
 from tests.support import QUICKSTART, describe, load, submit
 
 HOURLY = "FREQ=HOURLY"
@@ -28,7 +30,7 @@ def test_a_poller_sees_every_status(hub, engine):
     assert list(dict.fromkeys(seen)) == ["ACCEPTED", "IN_PROGRESS", "SUCCEEDED"]
 
 
-@pytest.mark.parametrize("filters", [{}, {"resource_id": SOLO}, {"compartment_id": "ocid1.compartment.oc1..dev"}])
+@pytest.mark.parametrize("filters", [{}, {"resource_id": SOLO}, {"compartment_id": DEV}])
 def test_polling_a_list_reaches_a_one_time_job_and_its_retry(hub, engine, filters):
     load(engine, clock="auto", jobs=[failing(1, 0)])
     hub.schedule(time_next_execution=at(days=7), retry_intervals=[5])
@@ -60,6 +62,13 @@ def test_reading_a_schedule_back_or_a_finished_hierarchy_again_moves_nothing(hub
         assert hub.job(job.id).work_request_ids == []
         assert len(hub.listed(parent_id=parent)) == 10
     assert now() == before
+
+
+def test_polling_an_instance_shows_its_reboot(hub, engine):
+    load(engine, clock="auto")
+    hub.instances.reboot_managed_instance(SOLO, models.RebootManagedInstanceDetails())
+    seen = [hub.instance().status for _ in range(5)]
+    assert [status for status, _ in groupby(seen)] == ["NORMAL", "REBOOTING", "NORMAL"]
 
 
 def test_polling_a_log_moves_time(hub, engine):
@@ -163,9 +172,7 @@ def test_a_new_start_time_keeps_schedules_on_their_own_dates(server, engine, adv
 
 def test_cancelling_a_parent_stops_its_children_and_its_retries(hub, engine, control, advance, settle):
     load(engine, jobs=[failing(queue="web-1"), {"attempts": [{"duration": "1h"}]}])
-    job = hub.schedule(
-        "UPDATE_ALL", managed_instance_group_ids=["ocid1.osmhmanagedinstancegroup.oc1..web"], retry_intervals=[5]
-    )
+    job = hub.schedule("UPDATE_ALL", managed_instance_group_ids=[WEB], retry_intervals=[5])
     advance("80m")
     (parent,) = hub.job(job.id).work_request_ids
     control("cancel", job_id=parent)

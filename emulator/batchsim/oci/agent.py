@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from batchsim.sim.clock import Clock, Timer
@@ -65,13 +65,17 @@ class Agent:
             self._waiting.pop(request, None)
         self._plan()
 
+    def work(self) -> Iterator[WorkRequest]:
+        """What it is doing, and what it will do next."""
+        yield from filter(None, (self.current, next(iter(self._waiting), None)))
+
     def why(self, request: WorkRequest) -> list[str]:
         now_ms = self._clock.now_ms
         outage = next((each for each in self._outages if each.from_ms <= now_ms < each.until_ms), None)
         if outage:
             end = f"until {rfc3339(outage.until_ms)}" if outage.until_ms < FOREVER else "for good"
             cause = f"The agent on {request.queue} is down {end} ({outage.source})."
-        elif (ahead := self.current or next(iter(self._waiting))) is not request:
+        elif (ahead := next(self.work())) is not request:
             cause = f"The agent on {request.queue} takes one work request at a time, and {ahead.id} comes first."
         else:
             cause = f"The agent on {request.queue} checks in every {format_duration(self._period_ms)}."

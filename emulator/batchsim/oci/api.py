@@ -1,6 +1,7 @@
 """The wire format: REST with JSON bodies, retry tokens and request ids."""
 
 import re
+from collections import defaultdict
 from functools import cache, partial
 from hashlib import blake2s
 from typing import NamedTuple
@@ -34,16 +35,13 @@ class Remembered(NamedTuple):
 
 
 def route(region: Region, request: Request) -> Call[Response]:
-    routes, steps, path_id = _routes(), request.path.split("/")[2:], ""
-    name = routes.get((request.method, *steps))
-    if name is None and len(steps) > 1:
-        path_id, steps[1] = steps[1], "{}"
-        name = routes.get((request.method, *steps))
+    steps = request.path.split("/")[2:]
+    name = _operation_at(request.method, steps)
     if name is None:
         raise ApiError(404, "NotFound", f"OS Management Hub has no operation at {request.method} {request.path[:500]}.")
     if name not in OPERATIONS:
         raise ApiError(501, "MethodNotImplemented", f"batchsim does not simulate {name}.")
-    return Call(name, request.method != "GET", partial(_answer, region, name, path_id, request))
+    return Call(name, request.method != "GET", partial(_answer, region, name, "".join(steps[1:2]), request))
 
 
 def refuse(sim: Simulation, request: Request, error: ApiError) -> Response:
@@ -51,13 +49,22 @@ def refuse(sim: Simulation, request: Request, error: ApiError) -> Response:
     return _response(sim, request, error.status, [], body)
 
 
+def _operation_at(method: str, steps: list[str]) -> str | None:
+    for template, name in _routes().get((method, steps[0], len(steps)), ()):
+        if all(steps[position] == step for position, step in template):
+            return name
+    return None
+
+
 @cache
-def _routes() -> dict[tuple[str, ...], str]:
-    """The method and the steps of the path, with `{}` for an id, to the operation's name."""
-    return {
-        tuple(re.sub(r"\{\w+\}", "{}", operation["route"]).replace(" ", "").split("/")): name
-        for name, operation in load(SCHEMAS)["operations"].items()
-    }
+def _routes() -> dict[tuple[str, str, int], list[tuple[list[tuple[int, str]], str]]]:
+    """By method, collection and length of path: each operation's fixed steps with their positions, and its name."""
+    routes = defaultdict(list)
+    for name, operation in load(SCHEMAS)["operations"].items():
+        method, *steps = operation["route"].replace(" ", "").split("/")
+        fixed = [(position, step) for position, step in enumerate(steps) if not step.startswith("{")]
+        routes[method, steps[0], len(steps)].append((fixed[::-1], name))
+    return routes
 
 
 def _answer(region: Region, name: str, path_id: str, request: Request) -> Response:

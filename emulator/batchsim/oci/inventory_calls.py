@@ -12,7 +12,9 @@ _TAGS = ("freeformTags", "definedTags")
 
 @operation
 def get_managed_instance(asked: Asked) -> Reply:
-    instance = asked.region.instances.find(asked.path_id)
+    region = asked.region
+    region.sim.pacer.read_list((region, asked.path_id), region.instances.find(asked.path_id).agent.work())
+    instance = region.instances.find(asked.path_id)  # It may have been unregistered meanwhile.
     return Reply.showing(instance, views.instance(instance))
 
 

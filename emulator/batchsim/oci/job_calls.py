@@ -22,7 +22,7 @@ _TARGETS = (
 )  # fmt: skip
 _FREE_IN_RESTRICTED = ("recurringRule", "freeformTags", "definedTags")
 _NOT_SIMULATED = ("SYNC_MANAGEMENT_STATION_MIRROR", "PROMOTE_LIFECYCLE")
-_MOST_OPERATIONS = 100
+_MOST_OPERATIONS = 20
 
 
 @operation
@@ -56,8 +56,7 @@ def list_scheduled_jobs(asked: Asked) -> Reply:
 def update_scheduled_job(asked: Asked) -> Reply:
     region, job = asked.region, asked.subject(asked.region.jobs)
     next_ms, before = asked.body.pop("timeNextExecution", job.next_ms), job.definition.fields
-    # Terraform sends every member again, and an empty value for one that is unset.
-    changes = {key: value for key, value in asked.body.items() if (value or None) != (before.get(key) or None)}
+    changes = {key: value for key, value in asked.body.items() if _gist(value) != _gist(before.get(key))}
     if job.restricted:
         for key in changes:
             require(key in _FREE_IN_RESTRICTED, guesses.RESTRICTED_FIELD.format(key))
@@ -90,6 +89,13 @@ def change_scheduled_job_compartment(asked: Asked) -> Reply:
     job = _unrestricted(asked, "moved")
     job.move(asked.region.tenancy.compartment(asked.body["compartmentId"], "compartmentId").id)
     return Reply(204)
+
+
+def _gist(value: object) -> object:
+    """Terraform sends every member again, and an empty value for one that is unset, in operations too."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [{key: member for key, member in each.items() if member} for each in value]
+    return value or None
 
 
 def _unrestricted(asked: Asked, verb: str) -> ScheduledJob:

@@ -40,26 +40,27 @@ class Listing(Generic[Row]):
         else:
             self.conditions.append(lists)
 
-    def rows(self, descending: bool = False) -> Iterator[Row]:
-        found = self._table.select(self.conditions, self.within, descending)
+    def rows(self, descending: bool = False, start: int | None = None, *more: list[Serials]) -> Iterator[Row]:
+        """In order of creation, from the serial `start`, under any `more` conditions."""
+        low, high = self.within.start, self.within.stop
+        if start is not None:
+            low, high = (low, min(high, start + 1)) if descending else (max(low, start), high)
+        found = self._table.select([*self.conditions, *more], range(low, high), descending)
         return (row for row in found if all(test(row) for test in self.tests))
 
     def reply(self, view: Callable[[Row], Json]) -> Reply:
-        query, rows = self._asked.query, self._table.rows
-        by_name, start = query.get("sortBy") == "displayName", start_of_page(query, len(rows))
+        query = self._asked.query
+        by_name, start = query.get("sortBy") == "displayName", start_of_page(query, len(self._table.rows))
         descending = query.get("sortOrder", "ASC" if by_name else "DESC") == "DESC"
-        found: Iterable[Row]
-        if by_name:
-            found = sorted(self.rows(), key=_by_name, reverse=descending)
-            if start is not None:
-                first = _by_name(rows[start])
-                found = (row for row in found if (_by_name(row) <= first if descending else _by_name(row) >= first))
-        else:
-            if start is not None:
-                low, high = self.within.start, self.within.stop
-                self.within = range(low, min(high, start + 1)) if descending else range(max(low, start), high)
-            found = self.rows(descending)
+        found = self._by_name(descending, start) if by_name else self.rows(descending, start)
         return page(query, ((row.serial, row) for row in found), view)
+
+    def _by_name(self, descending: bool, start: int | None) -> Iterator[Row]:
+        first = None if start is None else self._table.rows[start].name
+        for name in sorted(map(str, self._table.index["displayName"]), reverse=descending):
+            if first is None or (name <= first if descending else name >= first):
+                namesakes = [self._table.serials("displayName", name)]
+                yield from self.rows(descending, start if name == first else None, namesakes)
 
 
 def start_of_page(query: Json, positions: int) -> int | None:
@@ -72,7 +73,3 @@ def start_of_page(query: Json, positions: int) -> int | None:
 def page(query: Json, items: Iterable[tuple[int, paging.Item]], view: Callable[[paging.Item], Json]) -> Reply:
     taken, token = paging.page(items, query.get("limit", guesses.DEFAULT_PAGE))
     return Reply(200, {"items": [view(item) for item in taken]}, {"opc-next-page": token} if token else {})
-
-
-def _by_name(row: Row) -> tuple[str, int]:
-    return row.name, row.serial

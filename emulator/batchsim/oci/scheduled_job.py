@@ -19,8 +19,8 @@ from batchsim.wire.calls import Json
 if TYPE_CHECKING:
     from batchsim.oci.region import Region
 
-PATIENT_READS = 3
-"""Clients read a schedule back to check it, so this many reads more than usual do not yet count as waiting."""
+_EXTRA_READS = 3
+"""Clients read a schedule back to check it, so it takes this many more reads than usual to count as waiting."""
 
 _DAILY = "FREQ=DAILY;INTERVAL=1"
 _FILTERS = {Instance: "managedInstanceId", Group: "managedInstanceGroupId", Compartment: "managedCompartmentId"}
@@ -124,7 +124,7 @@ class ScheduledJob:
         """Call before showing the job or its runs. A client that keeps looking is waiting for the next run."""
         pacer = self.region.sim.pacer
         self._reads += 1
-        if self.active and pacer.enabled and self._reads > pacer.repeats_needed + PATIENT_READS - 1:
+        if self.active and pacer.enabled and self._reads >= pacer.repeats_needed + _EXTRA_READS:
             pacer.read([self._await()])
 
     def changed(self) -> None:
