@@ -69,6 +69,11 @@ class Group:
     attempts on a lost host end.
     """
 
+    __slots__ = (
+        "_on_gone", "_on_ready", "_shelves", "idle", "idle_ms", "instances", "keep_millicpus", "millicpus", "owner",
+        "sim",
+    )  # fmt: skip
+
     def __init__(
         self,
         sim: Simulation,
@@ -131,10 +136,15 @@ class Group:
         instance.ended_ms = clock.now_ms
         clock.cancel(instance.timer)
         clock.cancel(instance.interruption)
+        instance.timer = instance.interruption = None
         self._unshelve(instance)
         self.idle.pop(instance, None)
         del self.instances[instance]
         self.millicpus -= instance.pool.machine.room.millicpus
+        # An emptied dict keeps its table, and a finished job keeps its instance and that one's group.
+        for table in (instance.attempts, self.instances, self.idle, *self._shelves):
+            if not table:
+                table.clear()
         self.sim.fleet.remove(instance)
         self._on_gone(instance)
 
