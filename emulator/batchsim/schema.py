@@ -51,9 +51,9 @@ def suggest(word: object, choices: Iterable[object]) -> str:
     """The tail of a message about a word that is not one of the choices."""
     from difflib import get_close_matches
 
-    names = [str(choice) for choice in choices]
-    nearest = get_close_matches(str(word)[:_LONGEST_MESSAGE], names, n=1)
-    return f'did you mean "{nearest[0]}"?' if nearest else f"expected one of: {', '.join(names)}"
+    names = {str(choice).lower(): str(choice) for choice in choices}
+    nearest = get_close_matches(str(word)[:_LONGEST_MESSAGE].lower(), names, n=1)
+    return f'did you mean "{names[nearest[0]]}"?' if nearest else f"expected one of: {', '.join(names.values())}"
 
 
 @cache

@@ -81,6 +81,8 @@ def test_python_values_are_understood():
             "jobs:\n\t- {}",
             "line 2: while scanning for the next token found character that cannot start any token (YAML is",
         ),
+        ("seed:\xa01\nclock: auto", "the file has no-break spaces"),
+        ("capacity: [{match: {market: SPOT}}]", 'did you mean "spot"?'),
         ("clock: fast", "clock: 'fast' is not auto, manual, instant or a rate such as 60x"),
         ("start_time: 01/02/2030", "start_time: '01/02/2030' is not a time"),
         ("capacity: [{from: 2h, until: 1h}]", 'capacity[0].until: must be later than "from"'),
@@ -106,6 +108,7 @@ def test_a_mistake_names_its_place_and_its_cause(saved, content, message):
     ("content", "message"),
     [
         ('{\n// the seed\n"seed": 1}', "line 2, column 1: .*JSON has no comments"),
+        ('{"seed": 1,\n}', "trailing comma"),
         ('{"seed": 1, "seed": 2}', 'the key "seed" appears twice'),
         pytest.param("[" * 100_000, "recursion", id="nesting"),
     ],

@@ -46,6 +46,8 @@ def read_bytes(raw: bytes, is_json: bool) -> Any:
         return json.loads(raw, object_pairs_hook=_without_duplicates)
     except json.JSONDecodeError as error:
         hint = " (JSON has no comments; YAML does)" if error.doc.startswith(("/", "#"), error.pos) else ""
+        if error.doc[: error.pos].rstrip().endswith(",") and error.doc.startswith(("}", "]"), error.pos):
+            hint = " (JSON allows no trailing comma)"
         raise ScenarioError(f"line {error.lineno}, column {error.colno}: {error.msg}{hint}") from None
     except UnicodeDecodeError as error:
         raise ScenarioError(f"byte {error.start}: {error.reason}; save the file as UTF-8") from None

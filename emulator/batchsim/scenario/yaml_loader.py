@@ -46,9 +46,12 @@ def load_yaml(raw: bytes) -> Any:
         return yaml.load(raw, _Loader)
     except yaml.MarkedYAMLError as error:
         line = _line(error.problem_mark)
-        tabs = b"\t" in b"".join(raw.splitlines()[line - 1 : line])
-        hint = " (YAML is indented with spaces, not tabs)" if tabs else ""
-        raise ScenarioError(f"line {line}: {error.context or ''} {error.problem}{hint}".replace(":  ", ": ")) from None
+        text = b"".join(raw.splitlines()[line - 1 : line]).decode(errors="replace")
+        hint = " (YAML is indented with spaces, not tabs)" if "\t" in text else ""
+        problem = " ".join(filter(None, (error.context, error.problem)))
+        if "\xa0".encode() in raw:
+            hint += " (the file has no-break spaces, which YAML does not take for spaces)"
+        raise ScenarioError(f"line {line}: {problem}{hint}: {text!r:.120}") from None
     except yaml.reader.ReaderError as error:
         raise ScenarioError(f"byte {error.position}: {error.reason}; save the file as UTF-8") from None
     except ScenarioError:

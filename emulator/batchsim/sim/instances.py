@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from batchsim.sim.catalogue import Need
 from batchsim.sim.clock import Timer
@@ -142,7 +142,8 @@ class Group:
         del self.instances[instance]
         self.millicpus -= instance.pool.machine.room.millicpus
         # An emptied dict keeps its table, and a finished job keeps its instance and that one's group.
-        for table in (instance.attempts, self.instances, self.idle, *self._shelves):
+        tables: tuple[dict[Any, Any], ...] = (instance.attempts, self.instances, self.idle, *self._shelves)
+        for table in tables:
             if not table:
                 table.clear()
         self.sim.fleet.remove(instance)
