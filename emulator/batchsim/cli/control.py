@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import wraps
-from typing import TYPE_CHECKING, Any, BinaryIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -161,9 +162,8 @@ def load(remote: "Remote", file: str) -> Json:
 
 
 @_control(lambda answer: click.echo(f"Saved {plain(answer['file'])}"), "report batchsim.html")
-@click.argument("file", type=click.File("wb", lazy=True))
-def report(remote: "Remote", file: BinaryIO) -> Json:
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def report(remote: "Remote", file: Path) -> Json:
     """Save the dashboard's view as one HTML file."""
-    page = remote("report")["html"]
-    file.write(page.encode())
-    return {"file": file.name}
+    file.write_text(remote("report")["html"], encoding="utf-8")
+    return {"file": str(file)}

@@ -26,7 +26,7 @@ Examples:
 
 
 @click.command(epilog=_EXAMPLES)
-@option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@option("--host", metavar="ADDRESS", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @option("--port", type=_PORT, metavar="PORT", default=DEFAULT_PORT, show_default=True, help="HTTP; 0 picks a free one.")
 @option("--grpc-port", type=_PORT, metavar="PORT", help="Plaintext gRPC.  [default: the HTTP port + 1]")
 @engine_options

@@ -1,7 +1,7 @@
 """What the dashboard draws. Every list is cut to a page, however many jobs there are."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -24,7 +24,7 @@ _HISTORY = 40
 _LOG_LINES = 500
 _SAVED_JOBS = 200
 _SAVED_CHILDREN = 20
-_SAVED_CHILDREN_IN_ALL = 400
+_SAVED_PARTS = 400
 
 
 def overview(world: World, instance_offset: int = 0) -> Json:
@@ -52,8 +52,9 @@ def overview(world: World, instance_offset: int = 0) -> Json:
 
 
 def row(job: Job) -> Json:
-    """A job whose children do the running is drawn with a lane for each of the first few."""
-    return views.job(job) | {"lanes": [views.job(child) for child in job.children[:_LANES]]}
+    """A job whose parts do the running is drawn with a lane for each of the first few."""
+    leaves = (member for member in job.family() if member is not job and not member.children)
+    return views.job(job) | {"lanes": [views.job(leaf) for leaf in islice(leaves, _LANES)]}
 
 
 def details(sim: Simulation, jobs: Iterable[Job]) -> dict[str, Json]:
@@ -76,13 +77,15 @@ def snapshot(world: World) -> Json:
     jobs += roster.page(lambda kind: kind.phase not in (Phase.FAILED, Phase.SUCCEEDED), 0, _SAVED_JOBS // 2)
     jobs = list(islice(dict.fromkeys(chain(jobs, islice(reversed(roster), _SAVED_JOBS))), _SAVED_JOBS))
     jobs.sort(key=lambda job: job.roster_row)
-    jobs += islice(chain.from_iterable(map(_telling_children, jobs.copy())), _SAVED_CHILDREN_IN_ALL)
+    jobs += islice(chain.from_iterable(map(_telling_parts, jobs.copy())), _SAVED_PARTS)
     return {"overview": overview(world), "jobs": [row(job) for job in jobs], "details": details(world.sim, jobs)}
 
 
-def _telling_children(job: Job) -> Sequence[Job]:
+def _telling_parts(job: Job) -> Iterator[Job]:
     ranked = sorted(job.children, key=lambda child: (child.phase is not Phase.FAILED, -len(child.attempts)))
-    return sorted(ranked[:_SAVED_CHILDREN], key=lambda child: child.index or 0)
+    for child in sorted(ranked[:_SAVED_CHILDREN], key=lambda child: child.index or 0):
+        yield child
+        yield from _telling_parts(child)
 
 
 def _detail(job: Job, history: list[Transition]) -> Json:

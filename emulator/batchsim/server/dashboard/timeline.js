@@ -55,6 +55,7 @@ function drawTimeline(view, scale, chosen, actions) {
     from: Date.parse(shortage.from),
     to: shortage.until ? Date.parse(shortage.until) : Infinity,
     text: describeShortage(shortage),
+    source: shortage.source,
   }));
   const backdrop = el("div.backdrop", {},
     shortages.map(({ from, to }) => scale.span("div.shade", from, to, "")),
@@ -62,7 +63,8 @@ function drawTimeline(view, scale, chosen, actions) {
     scale.point("div.present", now, ""),
   );
   const axis = el("div.track", { title: "Drag to zoom" }, ticks.map(({ time, label }) => scale.point("span.tick", time, "", label)));
-  const bands = shortages.map(({ from, to, text }) => scale.span("div.bar.shortage", from, to, text, el("span", {}, text)));
+  const bands = shortages.map(({ from, to, text, source }) =>
+    scale.span("div.bar.shortage", from, to, `${source}: ${text}`, el("span", {}, text)));
   const marks = view.losses
     .map((loss) => scale.point("div.mark", Date.parse(loss.ended), `${loss.id} (${loss.type}) ${LOSSES[loss.lost_to]}`))
     .filter(Boolean);
@@ -78,18 +80,20 @@ function drawTimeline(view, scale, chosen, actions) {
   zoomByDragging(axis, backdrop, scale, actions.zoom);
 }
 
-function describeShortage({ match, available, source }) {
+function describeShortage({ match, available }) {
   const what = Object.values(match).flat().join(" ");
-  return `${available ? `at most ${available}` : "no"} ${what} ${available === 1 ? "instance" : "instances"} (${source})`;
+  return `${available ? `at most ${available}` : "no"} ${what} ${available === 1 ? "instance" : "instances"}`;
 }
 
 function jobRow(job, scale, now, chosen, actions) {
   const lanes = job.lanes.some((lane) => lane.attempts.length) ? job.lanes : [job];
-  const index = job.index === null ? "" : ` [${job.index}]`;
+  const indexed = job.index === null ? job.name : `${job.name} [${job.index}]`;
+  // The parts of an OCI work request share its name, and are told apart by their instance and their operation.
+  const name = job.cloud === "oci" && job.parent ? `${job.queue ?? job.name} ${job.definition}` : indexed;
   return el(`div.row.job.${chosen ? "chosen" : ""}`, { onclick: () => actions.choose(job.id) },
     el("span.label", {},
       cloudBadge(job.cloud),
-      el("button.name", { id: `job-${job.id}`, title: job.id }, job.name + index),
+      el("button.name", { id: `job-${job.id}`, title: `${name} (${job.id})` }, name),
       job.children > 1 && el("span.parts", { title: plural(job.children, "part") }, `×${count(job.children)}`),
       stateBadge(job),
     ),
