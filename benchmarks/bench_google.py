@@ -10,10 +10,9 @@ from http.client import HTTPConnection
 import grpc
 from google.cloud import batch_v1
 
-from batchsim.scenario.model import Scenario
 from batchsim.server.engine import Engine
 from benchmarks.harness import Row, call, requests_per_second, seconds
-from tests.support import QUICKSTART, serving
+from tests.support import serving
 
 PARENT = "projects/demo/locations/us-central1"
 JOBS = f"/v1/{PARENT}/jobs"
@@ -48,16 +47,15 @@ def rows():
 def over_http():
     with serving("--scenario", "examples/quickstart.yaml", "--clock", "manual") as url:
         post(url, f"{JOBS}?jobId=job", job(100))
-        job_id = post(url, "/v1/submitjob", SUBMIT)["jobId"]
-        array_id = post(url, "/v1/submitjob", SUBMIT | {"arrayProperties": {"size": 100}})["jobId"]
+        ids = [post(url, "/v1/submitjob", SUBMIT)["jobId"] for _ in range(100)]
         post(url, "/_batchsim/clock/settle", {})
         pairs = {
-            "GetJob": (f"{JOBS}/job", None, "DescribeJobs", {"jobs": [job_id]}),
+            "GetJob": (f"{JOBS}/job", None, "DescribeJobs", {"jobs": ids[:1]}),
             "ListTasks of 100": (
                 f"{JOBS}/job/taskGroups/group0/tasks",
                 None,
                 "DescribeJobs of 100",
-                {"jobs": [f"{array_id}:{index}" for index in range(100)]},
+                {"jobs": ids},
             ),
             "CreateJob": (JOBS, job(), "SubmitJob", SUBMIT),
         }
@@ -109,7 +107,7 @@ def at_scale():
 
 
 def run_job(tasks):
-    engine = Engine(Scenario(QUICKSTART), clock="manual")
+    engine = Engine(clock="manual")
     call(engine, "POST", JOBS, job(tasks), "jobId=job")
     engine.settle()
     assert json.loads(call(engine, "GET", f"{JOBS}/job"))["status"]["state"] == "SUCCEEDED"
