@@ -76,6 +76,7 @@ def over_grpc():
         post(url, f"{JOBS}?jobId=job", job(10))
         post(url, "/_batchsim/clock/settle", {})
         port = post(url, "/_batchsim/health", None)["grpc_port"]
+        microseconds(port, "GetJob", batch_v1.GetJobRequest.serialize(requests["GetJob"]))  # This one is relayed.
         for name, request in requests.items():
             ours, floor = (microseconds(each, name, type(request).serialize(request)) for each in (port, empty_port))
             work = f"{name}{' of 10' * (name == 'ListTasks')} over gRPC"
@@ -86,7 +87,7 @@ def at_scale():
     small, large = (seconds(lambda tasks=tasks: run_job(tasks), rounds=2) for tasks in (10_000, 100_000))
     yield Row("A job of 100,000 tasks, from creation to success", "s", large, "10,000 tasks", small, at_most=12)
 
-    few, many = stocked(100), stocked(50_000)
+    few, many = (stock(Engine(clock="manual"), jobs) for jobs in (100, 50_000))
     for work, query in {
         "ListJobs, 50 of 50,000": "pageSize=50",
         "ListJobs by label, 1 of 50,000": "filter=labels.number=7",
@@ -99,11 +100,13 @@ def at_scale():
         yield Row(work, "µs", ours, "of 100", other, at_most=1.5)
 
     tracemalloc.start()
-    engine = stocked(10_000)
-    engine.settle()
-    kept = tracemalloc.get_traced_memory()[0] / engine.world.sim.stored
+    engine, sizes = Engine(clock="manual"), []
+    for _ in range(2):  # The first round fills the journal and the caches, which are bounded.
+        stock(engine, 10_000).settle()
+        sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    yield Row("Memory for a finished one-task job, halved for its task", "bytes", kept, "2 KB", 2048, at_most=1)
+    kept = (sizes[1] - sizes[0]) / 10_000
+    yield Row("Memory for a finished job and its one task", "bytes", kept, "2 KB each", 4096, at_most=1)
 
 
 def run_job(tasks):
@@ -113,8 +116,7 @@ def run_job(tasks):
     assert json.loads(call(engine, "GET", f"{JOBS}/job"))["status"]["state"] == "SUCCEEDED"
 
 
-def stocked(jobs):
-    engine = Engine(clock="manual")
+def stock(engine, jobs):
     for number in range(jobs):
         call(engine, "POST", JOBS, job(labels={"number": str(number)}))
     return engine

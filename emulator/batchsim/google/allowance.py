@@ -54,7 +54,7 @@ class Allowance:
         for action in waiters:
             action()
 
-    def view(self) -> Message:
+    def view(self) -> bytes:
         answer = kind("ResourceAllowance").FromString(to_bytes(self._message))
         status = {
             "state": "RESOURCE_ALLOWANCE_DEPLETED" if self.depleted else "RESOURCE_ALLOWANCE_ACTIVE",
@@ -62,7 +62,7 @@ class Allowance:
             "report": {"latest_period_consumptions": {period: self._consumption(period) for period in _REPORTED}},
         }
         answer.usage_resource_allowance.MergeFrom(kind("UsageResourceAllowance")(status=status))
-        return answer
+        return to_bytes(answer)
 
     @property
     def _period(self) -> str:

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from google.protobuf.message import DecodeError
-
-from batchsim.google import calls, guesses, names, rest  # noqa: F401
+from batchsim.google import calls, guesses, names, rest, rpc  # noqa: F401
 from batchsim.google.calls.logs import Snapshots
-from batchsim.google.errors import Refused, invalid
+from batchsim.google.errors import Refused
 from batchsim.google.job import BatchJob
 from batchsim.google.machines import Chooser
-from batchsim.google.messages import Message, kind, to_bytes
-from batchsim.google.methods import BY_RPC, Method
+from batchsim.google.methods import Method
 from batchsim.google.project import Project, Region
 from batchsim.google.settings import Settings
 from batchsim.google.views import Views
@@ -24,7 +21,6 @@ from batchsim.sim.times import MINUTE
 from batchsim.wire.calls import ApiError, Call, RateLimit
 from batchsim.wire.http import Request, Response
 from batchsim.wire.options import Options
-from batchsim.wire.paging import BadToken
 
 _ERRORS = {
     "throttle": ("RESOURCE_EXHAUSTED", guesses.THROTTLED),
@@ -52,28 +48,10 @@ class Google:
         """Those of jobs that are still queued, which have none yet."""
 
     def route(self, request: Request) -> Call[Response]:
-        exchange = rest.Exchange(request)
-        method = exchange.method
-
-        def run() -> Response:
-            return exchange.write(self._run(method, exchange.read()))
-
-        return Call(method.name, method.writes, run, _rate_limit(method, exchange.target))
+        return self._call(rest.Exchange(request))
 
     def route_rpc(self, path: str, payload: bytes) -> Call[bytes]:
-        method = BY_RPC.get(path)
-        if method is None:
-            raise Refused("UNIMPLEMENTED", f"batchsim does not serve the gRPC method {path}.")
-        try:
-            request = target = kind(method.request).FromString(payload)
-        except DecodeError:
-            raise invalid(guesses.BAD_MESSAGE.format(method.request)) from None
-        request.DiscardUnknownFields()
-        for field in method.target.split("."):
-            target = getattr(target, field) if field else ""
-        return Call(
-            method.name, method.writes, lambda: to_bytes(self._run(method, request)), _rate_limit(method, target)
-        )
+        return self._call(rpc.Exchange(path, payload))
 
     def refuse(self, request: Request, error: ApiError) -> Response:
         return rest.refuse(error)
@@ -114,16 +92,10 @@ class Google:
             raise Refused("PERMISSION_DENIED", f"{guesses.UNKNOWN_LOCATION.format(location)} {advice}")
         return self.project(project).region(location)
 
-    def _run(self, method: Method, request: Message) -> Message:
-        try:
-            answer = method.handler(self, request)
-        except BadToken:
-            raise invalid(guesses.BAD_TOKEN) from None
-        wanted = kind(method.response)
-        if type(answer) is not wanted:
-            answer = wanted.FromString(answer.SerializeToString())
-            answer.DiscardUnknownFields()
-        return answer
+    def _call(self, exchange: rest.Exchange | rpc.Exchange) -> Call[Any]:
+        method = exchange.method
+        limit = _rate_limit(method, exchange.target)
+        return Call(method.name, method.writes, lambda: exchange.write(method.answer(self, exchange.read())), limit)
 
 
 def _rate_limit(method: Method, target: str) -> RateLimit:

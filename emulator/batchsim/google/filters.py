@@ -14,14 +14,13 @@ from google.protobuf import json_format
 from batchsim.google import guesses
 from batchsim.google.errors import invalid
 from batchsim.google.filter_syntax import BadFilter, Comparison, Node, parse
-from batchsim.google.messages import Message, kind, milliseconds
+from batchsim.google.messages import LOG_ENTRY, Message, kind, milliseconds
 from batchsim.sim.times import SECOND, from_datetime
 
 Test = Callable[[Any], bool]
 Step = Callable[[Any], Sequence[Any]]
 Pin = tuple[tuple[str, ...], tuple[str, ...]]
 
-LOG_ENTRY = "google.logging.v2.LogEntry"
 _MAX_PATTERNS = 20
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _SHORTHANDS = {
@@ -35,7 +34,8 @@ _ORDER = {
 
 
 class Filter(NamedTuple):
-    matches: Test
+    matches: Callable[[bytes], bool]
+    """Takes a serialized message."""
     pins: Sequence[Pin]
     """Paths at which every match has one of a few values, so that an index can find the candidates."""
     comparisons: int
@@ -48,7 +48,8 @@ def compiled(text: str, message_name: str) -> Filter | None:
         return None
     try:
         tree, compiler = parse(text), _Compiler(message_name)
-        return Filter(compiler.test(tree), list(compiler.pins(tree)), compiler.comparisons)
+        test, read = compiler.test(tree), kind(message_name).FromString
+        return Filter(lambda data: test(read(data)), list(compiler.pins(tree)), compiler.comparisons)
     except BadFilter as error:
         raise invalid(guesses.BAD_FILTER.format(error)) from None
 

@@ -14,6 +14,8 @@ from batchsim.sim.times import SECOND
 Message = Any
 
 ALPHA = "google.cloud.batch.v1alpha"
+OPERATION = "google.longrunning.Operation"
+LOG_ENTRY = "google.logging.v2.LogEntry"
 
 _MODULES = {
     "google.cloud.batch.v1": "google.cloud.batch_v1.types",

@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from batchsim.google.messages import Message
+from batchsim.google import guesses
+from batchsim.google.errors import invalid
+from batchsim.google.messages import Message, kind
+from batchsim.wire.paging import BadToken
 
 if TYPE_CHECKING:
     from batchsim.google.cloud import Google
 
-Handler = Callable[["Google", Message], Message]
-"""Takes the request in the caller's version. Batch's own answers are v1alpha's."""
+
+class Page(NamedTuple):
+    """The answer of a list method."""
+
+    items: list[bytes]
+    token: str = ""
+
+
+Handler = Callable[["Google", Message], bytes | Page]
+"""Takes the request in the caller's version and answers with serialized messages, Batch's own in v1alpha."""
 
 VERSIONS = ("v1", "v1alpha")
 BATCH = "google.cloud.batch.{version}.BatchService"
@@ -28,6 +39,17 @@ class Method(NamedTuple):
     """The request's field for the resource name in the URL, such as `parent` or `job.name`."""
     body: str
     """The request's field for the HTTP body, or `*` for the request itself."""
+
+    @property
+    def list_field(self) -> Any:
+        """The field of a list method's response that holds the items."""
+        return kind(self.response).DESCRIPTOR.fields_by_number[1]
+
+    def answer(self, cloud: Google, request: Message) -> bytes | Page:
+        try:
+            return self.handler(cloud, request)
+        except BadToken:
+            raise invalid(guesses.BAD_TOKEN) from None
 
 
 BY_RPC: dict[str, Method] = {}

@@ -10,8 +10,8 @@ from google.protobuf import json_format
 
 from batchsim.google import guesses
 from batchsim.google.errors import Refused, invalid
-from batchsim.google.messages import Message, kind, to_bytes
-from batchsim.google.methods import BY_URL, Method
+from batchsim.google.messages import OPERATION, Message, kind
+from batchsim.google.methods import BY_URL, Method, Page
 from batchsim.wire.calls import ApiError
 from batchsim.wire.http import Request, Response
 
@@ -59,18 +59,16 @@ class Exchange:
             setattr(getattr(message, holder) if holder else message, field, self.target)
         return message
 
-    def write(self, answer: Message) -> Response:
+    def write(self, answer: bytes | Page) -> Response:
         numbers = _parameters(self._query)[1]
-        if not self.method.name.startswith("List"):
-            return _response(200, _to_json(answer, numbers))
+        if not isinstance(answer, Page):
+            return _response(200, _to_json(self.method.response, answer, numbers))
         # Item by item, so that a page in which one job has changed costs one conversion.
-        page = {
-            field.json_name: [orjson.Fragment(_to_json(item, numbers)) for item in value]
-            if field.is_repeated
-            else value
-            for field, value in answer.ListFields()
-        }
-        return _response(200, orjson.dumps(page))
+        field = self.method.list_field
+        name = field.message_type.full_name
+        items = [orjson.Fragment(_to_json(name, item, numbers)) for item in answer.items]
+        page = {field.json_name: items, "nextPageToken": answer.token}
+        return _response(200, orjson.dumps({key: value for key, value in page.items() if value}))
 
 
 def refuse(error: ApiError) -> Response:
@@ -127,16 +125,15 @@ def _snake_case(path: str) -> str:
     return _CAPITAL.sub(lambda capital: f"_{capital[0].lower()}", path)
 
 
-def _to_json(message: Message, numbers: bool) -> bytes:
-    data = to_bytes(message)
-    convert = _convert if len(data) <= _LARGEST_CACHED_BYTES else _convert.__wrapped__
-    return convert(message.__class__, data, numbers)
+def _to_json(name: str, data: bytes, numbers: bool) -> bytes:
+    return (_convert if len(data) <= _LARGEST_CACHED_BYTES else _convert.__wrapped__)(name, data, numbers)
 
 
 @lru_cache(maxsize=2048)
-def _convert(message_class: Any, data: bytes, numbers: bool) -> bytes:
-    fields = json_format.MessageToDict(message_class.FromString(data), use_integers_for_enums=numbers)
-    if message_class.DESCRIPTOR.name == "Operation":  # Google writes these two even when they are false.
+def _convert(name: str, data: bytes, numbers: bool) -> bytes:
+    """What only v1alpha has is unknown to v1, and so left out."""
+    fields = json_format.MessageToDict(kind(name).FromString(data), use_integers_for_enums=numbers)
+    if name == OPERATION:  # Google writes these two even when they are false.
         fields.setdefault("done", False)
         fields["metadata"].setdefault("requestedCancellation", False)
     return orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)

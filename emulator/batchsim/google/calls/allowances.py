@@ -11,7 +11,8 @@ from batchsim.google.allowance import Allowance
 from batchsim.google.calls import listing
 from batchsim.google.calls.operations import Operation
 from batchsim.google.errors import already_exists, not_found, require
-from batchsim.google.messages import Message, enum_name, kind, to_bytes
+from batchsim.google.messages import OPERATION, Message, enum_name, kind, to_bytes
+from batchsim.google.methods import Page
 from batchsim.wire import paging
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ method = partial(methods.method, versions=("v1alpha",))
 
 
 @method(f"POST {names.LOCATION}/resourceAllowances", "ResourceAllowance", target="parent", body="resource_allowance")
-def create_resource_allowance(cloud: Google, request: Message) -> Message:
+def create_resource_allowance(cloud: Google, request: Message) -> bytes:
     region = cloud.region(*names.parse(request.parent, names.LOCATION))
 
     def create() -> Allowance:
@@ -50,20 +51,20 @@ def create_resource_allowance(cloud: Google, request: Message) -> Message:
 
 
 @method(f"GET {names.ALLOWANCE}", "ResourceAllowance")
-def get_resource_allowance(cloud: Google, request: Message) -> Message:
+def get_resource_allowance(cloud: Google, request: Message) -> bytes:
     return _find(_region_of(cloud, request.name), request.name).view()
 
 
 @method(f"GET {names.LOCATION}/resourceAllowances", "ListResourceAllowancesResponse", target="parent")
-def list_resource_allowances(cloud: Google, request: Message) -> Message:
+def list_resource_allowances(cloud: Google, request: Message) -> Page:
     regions = listing.regions_of(cloud, request.parent)
     start, size = paging.position_of(request.page_token) or 0, listing.page_size(cloud, request)
-    rows = enumerate([to_bytes(region.allowance.view()) for region in regions if region.allowance][start:], start)
-    return listing.fill_page("ListResourceAllowancesResponse", rows, bytes, None, size, paging.token_for)
+    rows = enumerate([region.allowance.view() for region in regions if region.allowance][start:], start)
+    return listing.fill_page(rows, bytes, None, size, paging.token_for)
 
 
 @method(f"PATCH {names.ALLOWANCE}", "ResourceAllowance", target="resource_allowance.name", body="resource_allowance")
-def update_resource_allowance(cloud: Google, request: Message) -> Message:
+def update_resource_allowance(cloud: Google, request: Message) -> bytes:
     name, spec = request.resource_allowance.name, request.resource_allowance.usage_resource_allowance.spec
     region, paths = _region_of(cloud, name), request.update_mask.paths
 
@@ -78,8 +79,8 @@ def update_resource_allowance(cloud: Google, request: Message) -> Message:
     return region.once(request, update).view()
 
 
-@method(f"DELETE {names.ALLOWANCE}", "google.longrunning.Operation")
-def delete_resource_allowance(cloud: Google, request: Message) -> Message:
+@method(f"DELETE {names.ALLOWANCE}", OPERATION)
+def delete_resource_allowance(cloud: Google, request: Message) -> bytes:
     region = _region_of(cloud, request.name)
 
     def delete() -> Operation:

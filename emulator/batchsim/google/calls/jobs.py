@@ -13,8 +13,8 @@ from batchsim.google.calls import listing, operations
 from batchsim.google.errors import Refused, already_exists, invalid, invalid_field, not_found, require
 from batchsim.google.index import STATE, JobIndex, can_index
 from batchsim.google.job import BatchJob
-from batchsim.google.messages import Message, kind, span
-from batchsim.google.methods import method
+from batchsim.google.messages import OPERATION, Message, kind, span
+from batchsim.google.methods import Page, method
 from batchsim.google.waiting import Dependency
 from batchsim.sim.catalogue import Need
 from batchsim.sim.job import Job, Phase
@@ -34,23 +34,23 @@ _TOKEN_PREFIX = "jobs from "
 
 
 @method(f"POST {names.LOCATION}/jobs", "Job", target="parent", body="job")
-def create_job(cloud: Google, request: Message) -> Message:
+def create_job(cloud: Google, request: Message) -> bytes:
     project_id, location = names.parse(request.parent, names.LOCATION)
     region = cloud.region(project_id, location)
-    return _view(region.once(request, partial(_create, region, project_id, request)))
+    return cloud.views.job(region.once(request, partial(_create, region, project_id, request)))
 
 
 @method(f"GET {names.JOB}", "Job")
-def get_job(cloud: Google, request: Message) -> Message:
+def get_job(cloud: Google, request: Message) -> bytes:
     job = find(cloud, request.name)
     cloud.sim.pacer.read(what_hides(job) or (job,))
     if job.hidden or job.state == "DELETED":
         raise not_found(request.name)
-    return _view(job)
+    return cloud.views.job(job)
 
 
 @method(f"GET {names.LOCATION}/jobs", "ListJobsResponse", target="parent")
-def list_jobs(cloud: Google, request: Message) -> Message:
+def list_jobs(cloud: Google, request: Message) -> Page:
     project_id, location = names.parse(request.parent, names.LOCATION)
     regions = listing.regions_of(cloud, request.parent)
     index = cloud.project(project_id).index if location == names.EVERYWHERE else regions[0].index
@@ -64,19 +64,19 @@ def list_jobs(cloud: Google, request: Message) -> Message:
         cloud.sim.pacer.read_list((index, request.filter), _awaited(cloud, regions, index, pins))
     path, values = min(pins, key=lambda pin: index.count(pin[0], pin[1], by_name), default=((), ("",)))
     jobs = (row for row in index.scan(path, values, by_name, order.endswith("desc"), start) if not row[1].hidden)
-    return listing.fill_page("ListJobsResponse", jobs, cloud.views.job, chosen, size, _token_for)
+    return listing.fill_page(jobs, cloud.views.job, chosen, size, _token_for)
 
 
-@method(f"DELETE {names.JOB}", "google.longrunning.Operation")
-def delete_job(cloud: Google, request: Message) -> Message:
+@method(f"DELETE {names.JOB}", OPERATION)
+def delete_job(cloud: Google, request: Message) -> bytes:
     def begin() -> operations.Operation:
         return _stop(find(cloud, request.name), request, "DELETION_IN_PROGRESS")
 
     return _region_of(cloud, request.name).once(request, begin).view()
 
 
-@method(f"POST {names.JOB}:cancel", "google.longrunning.Operation", body="*")
-def cancel_job(cloud: Google, request: Message) -> Message:
+@method(f"POST {names.JOB}:cancel", OPERATION, body="*")
+def cancel_job(cloud: Google, request: Message) -> bytes:
     def begin() -> operations.Operation:
         job = find(cloud, request.name)
         if job.done:
@@ -89,7 +89,7 @@ def cancel_job(cloud: Google, request: Message) -> Message:
 
 
 @method(f"PATCH {names.JOB}", "Job", target="job.name", body="job", versions=("v1alpha",))
-def update_job(cloud: Google, request: Message) -> Message:
+def update_job(cloud: Google, request: Message) -> bytes:
     def update() -> BatchJob:
         job, groups = find(cloud, request.job.name), request.job.task_groups
         paths = [path.replace("taskGroups", "task_groups") for path in request.update_mask.paths]
@@ -105,7 +105,7 @@ def update_job(cloud: Google, request: Message) -> Message:
         job.grow_to(count)
         return job
 
-    return _view(_region_of(cloud, request.job.name).once(request, update))
+    return cloud.views.job(_region_of(cloud, request.job.name).once(request, update))
 
 
 def find(cloud: Google, name: str) -> BatchJob:
@@ -186,10 +186,6 @@ def _stop(job: BatchJob, request: Message, state: str) -> operations.Operation:
 
 def _region_of(cloud: Google, name: str) -> Region:
     return cloud.region(*names.parse(name, names.JOB)[:2])
-
-
-def _view(job: BatchJob) -> Message:
-    return kind("Job").FromString(job.region.cloud.views.job(job))
 
 
 def _token_for(place: str) -> str:

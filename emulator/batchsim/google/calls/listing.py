@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from batchsim.google import names
 from batchsim.google.errors import require
-from batchsim.google.messages import Message, kind
+from batchsim.google.messages import Message
+from batchsim.google.methods import Page
 
 if TYPE_CHECKING:
     from batchsim.google.cloud import Google
@@ -46,25 +47,22 @@ def page_size(cloud: Google, request: Message) -> int:
 
 
 def fill_page(
-    response_name: str,
     items: Iterable[tuple[Place, Item]],
     render: Callable[[Item], bytes],
     chosen: Filter | None,
     size: int,
     token_for: Callable[[Place], str],
-) -> Message:
+) -> Page:
     """Each item comes with its place, and the token holds the place of the first one that was left out."""
-    response = kind(response_name)()
-    field = response.DESCRIPTOR.fields_by_number[1]
-    page, item_kind, total_bytes = getattr(response, field.name), kind(field.message_type.full_name), 0
+    page: list[bytes] = []
+    total_bytes = 0
     most = min(MAX_SCANNED, _MAX_COMPARED // chosen.comparisons) if chosen else MAX_SCANNED
     for scanned, (place, item) in enumerate(items):
         data = render(item)
-        passes = chosen is None or chosen.matches(item_kind.FromString(data))
+        passes = chosen is None or chosen.matches(data)
         if scanned == most or (passes and (len(page) == size or total_bytes > _MAX_PAGE_BYTES)):
-            response.next_page_token = token_for(place)
-            break
+            return Page(page, token_for(place))
         if passes:
-            page.add().MergeFromString(data)
+            page.append(data)
             total_bytes += len(data)
-    return response
+    return Page(page)

@@ -9,6 +9,7 @@ from batchsim.google import methods, names
 from batchsim.google.calls import listing
 from batchsim.google.errors import not_found
 from batchsim.google.messages import Message, kind, to_bytes
+from batchsim.google.methods import Page
 from batchsim.wire import paging
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ method = partial(methods.method, service="google.cloud.location.Locations")
 
 
 @method(f"GET {names.LOCATION}", "Location")
-def get_location(cloud: Google, request: Message) -> Message:
+def get_location(cloud: Google, request: Message) -> bytes:
     project_id, region = names.parse(request.name, names.LOCATION)
     if region not in cloud.settings.zones:
         raise not_found(request.name)
@@ -28,19 +29,18 @@ def get_location(cloud: Google, request: Message) -> Message:
 
 
 @method(f"GET {names.PROJECT}/locations", "ListLocationsResponse")
-def list_locations(cloud: Google, request: Message) -> Message:
+def list_locations(cloud: Google, request: Message) -> Page:
     (project_id,) = names.parse(request.name, names.PROJECT)
     start = paging.position_of(request.page_token) or 0
     return listing.fill_page(
-        "google.cloud.location.ListLocationsResponse",
         enumerate(sorted(cloud.settings.zones)[start:], start),
-        lambda region: to_bytes(_location(project_id, region)),
+        lambda region: _location(project_id, region),
         listing.filter_of(request, _LOCATION),
         listing.page_size(cloud, request),
         paging.token_for,
     )
 
 
-def _location(project_id: str, region: str) -> Message:
+def _location(project_id: str, region: str) -> bytes:
     name, labels = f"projects/{project_id}/locations/{region}", {"cloud.googleapis.com/region": region}
-    return kind(_LOCATION)(name=name, location_id=region, labels=labels)
+    return to_bytes(kind(_LOCATION)(name=name, location_id=region, labels=labels))

@@ -13,8 +13,8 @@ from batchsim.google import names
 from batchsim.google.calls import listing
 from batchsim.google.errors import require
 from batchsim.google.job import BatchJob
-from batchsim.google.messages import Message, kind, span, to_bytes
-from batchsim.google.methods import method
+from batchsim.google.messages import LOG_ENTRY, Message, kind, span, to_bytes
+from batchsim.google.methods import Page, method
 from batchsim.google.task import Task
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.outcome import LogLine
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from batchsim.google.cloud import Google
 
 RETENTION_MS = 30 * DAY
-_ENTRY = "google.logging.v2.LogEntry"
 _USUAL_PAGE_SIZE, _MAX_PAGE_SIZE, _MAX_RESOURCES = 50, 1000, 100
 _ORDERS = ("", "timestamp", "timestamp asc", "timestamp desc")
 _KEPT_SNAPSHOTS = 64
@@ -64,11 +63,11 @@ class Snapshots:
 
 
 @method("POST entries:list", "ListLogEntriesResponse", "", "*", "google.logging.v2.LoggingServiceV2", ("v2",))
-def list_log_entries(cloud: Google, request: Message) -> Message:
+def list_log_entries(cloud: Google, request: Message) -> Page:
     require(0 < len(request.resource_names) <= _MAX_RESOURCES, "resource_names", "There must be from 1 to 100.")
     require(0 <= request.page_size <= _MAX_PAGE_SIZE, "page_size", "It must be from 0 to 1000.")
     require(request.order_by.lower() in _ORDERS, "order_by", 'It must be "timestamp asc" or "timestamp desc".')
-    chosen = listing.filter_of(request, _ENTRY)
+    chosen = listing.filter_of(request, LOG_ENTRY)
     if request.page_token:
         lines, start = cloud.log_snapshots.resume(request.page_token)
     else:
@@ -79,7 +78,6 @@ def list_log_entries(cloud: Google, request: Message) -> Message:
         if request.order_by.lower().endswith("desc"):
             lines.reverse()
     return listing.fill_page(
-        "google.logging.v2.ListLogEntriesResponse",
         ((position, lines[position]) for position in range(start, len(lines))),
         _entry,
         chosen,
@@ -119,7 +117,7 @@ def _entry(found: Line) -> bytes:
     else:
         labels = {"resource_container": job.project_id, "location": zone, "job_id": job.id}
         resource = {"type": "batch.googleapis.com/Job", "labels": labels}
-    entry = kind(_ENTRY)(
+    entry = kind(LOG_ENTRY)(
         log_name=f"projects/{job.project_id}/logs/batch_task_logs",
         resource=resource,
         timestamp=span(line.time_ms),

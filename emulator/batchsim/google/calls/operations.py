@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from batchsim.google import guesses, methods, names
 from batchsim.google.calls import listing
 from batchsim.google.errors import not_found
-from batchsim.google.messages import Message, kind, span, to_bytes
+from batchsim.google.messages import OPERATION, Message, kind, span, to_bytes
+from batchsim.google.methods import Page
 from batchsim.sim.simulation import Change
 from batchsim.wire import paging
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from batchsim.google.project import Region
 
 KEPT_PER_REGION = 10_000
-_OPERATION, _EMPTY = "google.longrunning.Operation", "google.protobuf.Empty"
+_EMPTY = "google.protobuf.Empty"
 
 method = partial(methods.method, service="google.longrunning.Operations")
 
@@ -67,18 +68,18 @@ class Operation(Change):
         """It is noted, and the work goes on: Google promises only a best effort."""
         self._metadata.requested_cancellation |= not self.done
 
-    def view(self) -> Message:
-        answer = kind(_OPERATION)(name=self.name, done=self.done)
+    def view(self) -> bytes:
+        answer = kind(OPERATION)(name=self.name, done=self.done)
         answer.metadata.Pack(self._metadata)
         if self.done:
             answer.response.Pack(
                 kind(_EMPTY if self._metadata.verb == "delete" else f"{self._package}.CancelJobResponse")()
             )
-        return answer
+        return to_bytes(answer)
 
 
 @method(f"GET {names.OPERATION}", "Operation")
-def get_operation(cloud: Google, request: Message) -> Message:
+def get_operation(cloud: Google, request: Message) -> bytes:
     operation = _find(cloud, request.name)
     if operation.slow:
         cloud.sim.pacer.read((operation,))
@@ -88,30 +89,29 @@ def get_operation(cloud: Google, request: Message) -> Message:
 
 
 @method(f"GET {names.LOCATION}/operations", "ListOperationsResponse")
-def list_operations(cloud: Google, request: Message) -> Message:
+def list_operations(cloud: Google, request: Message) -> Page:
     regions = listing.regions_of(cloud, request.name.removesuffix("/operations"))
     size, start = listing.page_size(cloud, request), paging.position_of(request.page_token)
-    chosen = listing.filter_of(request, _OPERATION)
+    chosen = listing.filter_of(request, OPERATION)
     found = sorted((each for region in regions for each in region.operations.values()), key=lambda each: each.serial)
     if start is None:
         cloud.sim.pacer.read_list((request.name, request.filter), (each for each in found if not each.done))
     rows = ((each.serial, each) for each in found if each.serial >= (start or 0))
-    response = "google.longrunning.ListOperationsResponse"
-    return listing.fill_page(response, rows, lambda each: to_bytes(each.view()), chosen, size, paging.token_for)
+    return listing.fill_page(rows, Operation.view, chosen, size, paging.token_for)
 
 
 @method(f"POST {names.OPERATION}:cancel", _EMPTY, body="*")
-def cancel_operation(cloud: Google, request: Message) -> Message:
+def cancel_operation(cloud: Google, request: Message) -> bytes:
     _find(cloud, request.name).request_cancellation()
-    return kind(_EMPTY)()
+    return b""
 
 
 @method(f"DELETE {names.OPERATION}", _EMPTY)
-def delete_operation(cloud: Google, request: Message) -> Message:
+def delete_operation(cloud: Google, request: Message) -> bytes:
     _find(cloud, request.name)
     project_id, location, own_id = names.parse(request.name, names.OPERATION)
     del cloud.region(project_id, location).operations[own_id]
-    return kind(_EMPTY)()
+    return b""
 
 
 def _find(cloud: Google, name: str) -> Operation:

@@ -10,8 +10,8 @@ from batchsim.google.calls import jobs, listing
 from batchsim.google.errors import Refused, not_found
 from batchsim.google.index import STATE
 from batchsim.google.job import BatchJob
-from batchsim.google.messages import Message, kind
-from batchsim.google.methods import method
+from batchsim.google.messages import Message
+from batchsim.google.methods import Page, method
 from batchsim.sim.pacing import Watchable
 from batchsim.wire import paging
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @method(f"GET {names.TASK}", "Task")
-def get_task(cloud: Google, request: Message) -> Message:
+def get_task(cloud: Google, request: Message) -> bytes:
     *_, group, index = names.parse(request.name, names.TASK)
     job = jobs.find(cloud, request.name.rsplit("/", 4)[0])
     if group == names.GROUP:
@@ -29,12 +29,12 @@ def get_task(cloud: Google, request: Message) -> Message:
         elif not job.children:
             cloud.sim.pacer.read(_awaited(job))
         if (task := job.task(index)) and not task.hidden and job.state != "DELETED":
-            return kind("Task").FromString(cloud.views.task(task))
+            return cloud.views.task(task)
     raise Refused("NOT_FOUND", f'Resource "{job.numbered_name}/taskGroups/{group}/tasks/{index}" was not found')
 
 
 @method(f"GET {names.TASK_GROUP}/tasks", "ListTasksResponse", target="parent")
-def list_tasks(cloud: Google, request: Message) -> Message:
+def list_tasks(cloud: Google, request: Message) -> Page:
     group = names.parse(request.parent, names.TASK_GROUP)[-1]
     job = jobs.find(cloud, request.parent.rsplit("/", 2)[0])
     size, start = listing.page_size(cloud, request), paging.position_of(request.page_token)
@@ -48,7 +48,7 @@ def list_tasks(cloud: Google, request: Message) -> Message:
     any_to_show = tasks and not tasks[0].hidden and any(job.counts.get(state) for state in states)
     indexes = range(start or 0, len(tasks) if any_to_show else 0)
     rows = ((index, tasks[index]) for index in indexes if tasks[index].state in states)
-    return listing.fill_page("ListTasksResponse", rows, cloud.views.task, chosen, size, paging.token_for)
+    return listing.fill_page(rows, cloud.views.task, chosen, size, paging.token_for)
 
 
 def _awaited(job: BatchJob) -> Iterator[Watchable]:
