@@ -7,10 +7,11 @@ import oci
 from oci.os_management_hub import ManagedInstanceClient, ManagedInstanceGroupClient, WorkRequestClient, models
 
 
-def main(config, **client_options):
-    instances = ManagedInstanceClient(config, **client_options)
-    groups = ManagedInstanceGroupClient(config, **client_options)
-    requests = WorkRequestClient(config, **client_options)
+def main():
+    config = oci.config.from_file()
+    instances = ManagedInstanceClient(config)
+    groups = ManagedInstanceGroupClient(config)
+    requests = WorkRequestClient(config)
 
     (group,) = groups.list_managed_instance_groups(display_name=["web"]).data.items
     names = {each.id: each.display_name for each in instances.list_managed_instances(group=group.id).data.items}
@@ -18,7 +19,7 @@ def main(config, **client_options):
     def wait_and_report(title, response):
         first_look = requests.get_work_request(response.headers["opc-work-request-id"])
         final = ("SUCCEEDED", "FAILED", "CANCELED")
-        request = oci.wait_until(requests, first_look, "status", final, max_interval_seconds=0).data
+        request = oci.wait_until(requests, first_look, "status", final).data
         reached = [each for each in request.resources if each.entity_type == "INSTANCE"]
         print(f"{title} {request.status} on {', '.join(names[each.identifier] for each in reached)}")
         for each in reached:
@@ -33,4 +34,4 @@ def main(config, **client_options):
 
 
 if __name__ == "__main__":
-    main(oci.config.from_file())
+    main()

@@ -6,18 +6,21 @@ set -eu
 
 hub() { oci os-management-hub "$@" --raw-output; }
 
-report() {
-    # The oci command cannot wait for a group's action, so this polls.
-    until status=$(hub work-request get --work-request-id "$2" --query 'data."time-finished" && data.status || `""`')
-        [ -n "$status" ]; do :; done
-    reached="join(', ', data.resources[?\"entity-type\" == 'INSTANCE'].identifier)"
-    echo "$1 $status on $(hub work-request get --work-request-id "$2" --query "$reached")"
-    hub work-request list-errors --work-request-id "$2" --all --query 'data.items[].message'
+wait_and_report() {
+    while :; do
+        status=$(hub work-request get --work-request-id "$2" --query data.status)
+        case $status in SUCCEEDED | FAILED | CANCELED) break ;; esac
+        sleep 1
+    done
+    instances="join(', ', data.resources[?\"entity-type\" == 'INSTANCE'].identifier)"
+    echo "$1 $status on $(hub work-request get --work-request-id "$2" --query "$instances")"
 }
 
 group=$(hub managed-instance-group list --display-name web --all --query 'data.items[0].id')
 update=$(hub managed-instance-group update-all-packages --group-id "$group" --update-types '["ALL"]' \
     --query '"opc-work-request-id"')
-report Update "$update"
+wait_and_report Update "$update"
+hub work-request list-errors --work-request-id "$update" --all --query 'data.items[].message'
+
 rerun=$(hub work-request rerun --work-request-id "$update" --query '"opc-work-request-id"')
-report Rerun "$rerun"
+wait_and_report Rerun "$rerun"

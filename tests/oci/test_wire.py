@@ -5,7 +5,11 @@ import re
 
 import oci
 import pytest
-from oci.os_management_hub import ScheduledJobClientCompositeOperations, models
+from oci.os_management_hub import (
+    ManagedInstanceClientCompositeOperations,
+    ScheduledJobClientCompositeOperations,
+    models,
+)
 
 from batchsim.wire.http import Request
 from tests.oci.support import (
@@ -231,11 +235,14 @@ def test_identifiers(hub):
     assert response.request_id.startswith("mine/")
 
 
-def test_the_sdks_composite_operations(hub):
+def test_the_sdks_composite_operations(hub, engine):
     composite = ScheduledJobClientCompositeOperations(hub.jobs)
     job = composite.create_scheduled_job_and_wait_for_state(job_details(), ["ACTIVE"]).data
     edit = models.UpdateScheduledJobDetails(display_name="renamed")
     assert composite.update_scheduled_job_and_wait_for_state(job.id, edit, ["ACTIVE"]).data.display_name == "renamed"
+    load(engine, clock="instant")
+    reboot = ManagedInstanceClientCompositeOperations(hub.instances).reboot_managed_instance_and_wait_for_state
+    assert reboot(SOLO, models.RebootManagedInstanceDetails(), ["SUCCEEDED"]).data.operation_type == "REBOOT"
 
 
 def test_each_region_has_its_own_state(hub, engine):
