@@ -168,7 +168,7 @@ def test_a_long_shortage_costs_a_poller_no_poll_per_requeue(engine):
 
     assert len(answers) <= 8
     assert "RESOURCE_POOL_EXHAUSTED" in texts(answers[1])[-1]
-    assert sum("to SCHEDULED_PENDING_QUEUED" in text for text in texts(answers[-1])) > 50
+    assert sum("to SCHEDULED_PENDING_QUEUED" in text for text in texts(answers[-1])) == 24
     assert answers[-1]["status"]["state"] == "SUCCEEDED"
 
 

@@ -103,6 +103,7 @@ def test_dsubs_request_is_accepted_and_echoed(api):
         ({"taskCount": 3, "parallelism": 2, "spec": {"runnables": [{"barrier": {}}]}}, "barrier field"),
         ({"spec": {"runnables": []}}, "runnables field"),
         ({"spec": {"runnables": [{}]}}, "runnables field"),
+        ({"spec": {"runnables": [script("true")] * 1001}}, "batchsim takes at most 1000"),
         ({"spec": {"runnables": [{"container": {}}]}}, "image_uri field"),
         ({"spec": {"runnables": [script("#" * 2**20)]}}, "at most 1 MB"),
         ({"spec": {"maxRunDuration": "-1s"}}, "max_run_duration field"),

@@ -27,6 +27,7 @@ DEPENDENCY_UNMET = "Job failed because its dependency on job {} to be {} can no 
 ALLOWANCE_DEPLETED = "Scheduling of the job {} is delayed because the resource allowance {} is depleted."
 REQUEUE_AFTER_MS = 1080 * SECOND
 REQUEUED_FOR_MS = MINUTE
+MAX_REQUEUES = 24
 BOOT_DISK_GB = 30
 
 STOPPED_EXIT_CODE = 50000

@@ -76,8 +76,7 @@ class Chooser:
             flexible = tuple(name for key in ranked for name in selections[key].machine_types)
         places = policy.location.allowed_locations or job.allocation_policy.location.allowed_locations
         zones = tuple(place[6:] for place in places if place.startswith("zones/")) or self._settings.zones[region]
-        shape = self._choose(wish, flexible, need, stated, min(per_node, group.parallelism), region, zones)
-        return Demand(shape, need, group.parallelism, per_node)
+        return self._choose(wish, flexible, need, stated, group.parallelism, per_node, zones)
 
     def _wish(self, allocation: Message, project: str, region: str) -> Wish:
         first = allocation.instances[0] if allocation.instances else None
@@ -112,22 +111,22 @@ class Chooser:
         flexible: tuple[str, ...],
         need: Need,
         stated: Need,
+        parallelism: int,
         per_node: int,
-        region: str,
         zones: tuple[str, ...],
-    ) -> Shape:
-        wanted = flexible or (wish.machine_type or _pick(wish, need, per_node),)
+    ) -> Demand:
+        wanted = flexible or (wish.machine_type or _pick(wish, need, min(per_node, parallelism)),)
         found = [machine_types.find(name, self._settings.machines) for name in wanted]
         equipped = tuple(_equipped(machine, wish, stated) for machine in found if machine)
         key = wanted, equipped, wish.model, wish.gpu_type, zones
         if key not in self._shapes:
             spot = wish.model in ("SPOT", "PREEMPTIBLE")
-            pools = [Pool(machine, spot, region, zone) for machine in equipped for zone in zones]
+            pools = [Pool(machine, spot, zone.rpartition("-")[0], zone) for machine in equipped for zone in zones]
             with_machine = [pool for pool in pools if self._offered(pool, "")]
             usable = tuple(pool for pool in with_machine if self._offered(pool, gpu_of(pool.machine, wish.gpu_type)))
             lacks_gpu = bool(with_machine) and not usable
             self._shapes[key] = Shape(usable, wanted[0], zones, wish.model, wish.gpu_type, lacks_gpu)
-        return self._shapes[key]
+        return Demand(self._shapes[key], need, parallelism, per_node)
 
     def _offered(self, pool: Pool, gpu_type: str) -> bool:
         place = {"region": pool.region, "zone": pool.zone}

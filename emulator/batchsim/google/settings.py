@@ -38,7 +38,7 @@ class Wish(NamedTuple):
 
 
 class Settings:
-    """Templates and machine types are resources, which outlast a later load; the rest is replaced by it."""
+    """Zones, templates and machine types are resources, which outlast a later load; the rest is replaced by it."""
 
     def __init__(self, section: Mapping[str, Any], earlier: Settings | None = None) -> None:
         self.quotas: Mapping[str, int] = section.get("quotas", {})
@@ -51,12 +51,11 @@ class Settings:
             if self.requeue_after_ms < MINUTE:
                 raise ScenarioError("google.requeue_after: must be at least 1m")
 
-        added: dict[str, tuple[str, ...]] = {}
+        self.zones: dict[str, tuple[str, ...]] = dict(earlier.zones if earlier else _ZONES)
+        """By region."""
         for zone in section.get("zones", ()):
             region = zone.rpartition("-")[0]
-            added[region] = tuple(dict.fromkeys((*added.get(region, _ZONES.get(region, ())), zone)))
-        self.zones = _ZONES | added
-        """By region."""
+            self.zones[region] = tuple(dict.fromkeys((*self.zones.get(region, ()), zone)))
 
         self.machines: dict[str, Machine] = dict(earlier.machines) if earlier else {}
         self.machines |= {each["name"]: _machine(each) for each in section.get("machineTypes", ())}

@@ -13,6 +13,7 @@ MAX_TASKS = 100_000
 MAX_PARALLELISM = 5_000
 MAX_RETRIES = 10
 MAX_JOB_BYTES = 2**20
+_MAX_RUNNABLES = 1000
 _MAX_PRIORITY = 99
 _MAX_JOB_LABELS, _MAX_VM_LABELS = 63, 61
 _MAX_SELECTIONS, _MAX_FLEXIBLE_TYPES = 50, 200
@@ -108,6 +109,7 @@ def _check_group(group: Message) -> None:
     for policy in spec.lifecycle_policies:
         require(policy.action in (policy.RETRY_TASK, policy.FAIL_TASK), "action", "Give RETRY_TASK or FAIL_TASK.")
     require(spec.runnables, "runnables", "A task must have at least one runnable.")
+    require(len(spec.runnables) <= _MAX_RUNNABLES, "runnables", f"batchsim takes at most {_MAX_RUNNABLES}.")
     for runnable in spec.runnables:
         executable = runnable.WhichOneof("executable")
         require(executable, "runnables", "A runnable must be a script, a container or a barrier.")

@@ -31,13 +31,14 @@ class Dependency(NamedTuple):
 class Ticket:
     """A live job's dealings with the queue, to which it returns whenever it is short of VMs."""
 
-    __slots__ = ("_dependencies", "_job", "_obstacle", "_requeue", "_scheduling")
+    __slots__ = ("_dependencies", "_job", "_obstacle", "_requeue", "_requeues", "_scheduling")
 
     def __init__(self, job: BatchJob, dependencies: Sequence[Dependency]) -> None:
         self._job = job
         self._dependencies = dependencies
         self._obstacle: str | None = None
         self._requeue: Timer | None = None
+        self._requeues = 0
         self._scheduling: Change | None = None
         job.set_deadline(MAX_QUEUED_MS, self._expire)
         for dependency in dependencies:
@@ -138,7 +139,10 @@ class Ticket:
     def _go_back(self) -> None:
         job = self._job
         job.change("QUEUED", via=_REQUEUING, reason=job.reason, quiet=True)
-        self._requeue = job.sim.clock.after(guesses.REQUEUED_FOR_MS, self._try_again, background=True)
+        self._requeues += 1
+        # In the end it rests in the queue until it can have a VM, or thousands of jobs would make millions of events.
+        if self._requeues < guesses.MAX_REQUEUES:
+            self._requeue = job.sim.clock.after(guesses.REQUEUED_FOR_MS, self._try_again, background=True)
 
     def _try_again(self) -> None:
         self._requeue = None
