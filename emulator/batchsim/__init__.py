@@ -1,20 +1,40 @@
-"""An emulator of AWS Batch, Google Batch and Oracle Autonomous Linux jobs."""
+"""An emulator of AWS Batch, Google Batch and Oracle Autonomous Linux jobs.
+
+PYTEST_DONT_REWRITE: under `batchsim run`, this package is loaded before pytest is.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from batchsim.runners.task import Task
     from batchsim.scenario.errors import ScenarioError
     from batchsim.server.routes import ControlError
-    from batchsim.testing.emulator import Emulator
+    from batchsim.testing.connection import connect
+    from batchsim.testing.control import Control
+    from batchsim.testing.emulator import Emulator, UnusedRuleWarning
+    from batchsim.testing.records import Attempt, Call, Instance, Job
+    from batchsim.testing.skipping.progress import Stuck
 
-__all__ = ["ControlError", "Emulator", "ScenarioError"]
+__all__ = [
+    "Attempt", "Call", "Control", "ControlError", "Emulator", "Instance", "Job", "ScenarioError", "Stuck", "Task",
+    "UnusedRuleWarning", "connect",
+]  # fmt: skip
 
 # Imported on first use, so that the command line and the pytest plugin load only what they need.
 _HOMES = {
+    "Attempt": "testing.records",
+    "Call": "testing.records",
+    "Control": "testing.control",
     "ControlError": "server.routes",
     "Emulator": "testing.emulator",
+    "Instance": "testing.records",
+    "Job": "testing.records",
     "ScenarioError": "scenario.errors",
+    "Stuck": "testing.skipping.progress",
+    "Task": "runners.task",
+    "UnusedRuleWarning": "testing.emulator",
+    "connect": "testing.connection",
 }
 
 

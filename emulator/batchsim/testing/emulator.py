@@ -1,24 +1,116 @@
-"""An emulator for the length of a `with` block."""
+"""An emulator in this process, for the length of a `with` block or of a decorated test."""
 
-from typing import Self
+import functools
+import inspect
+import unittest
+import warnings
+from collections.abc import Callable
+from typing import Any, Literal, Self, TypeVar, cast
 
 from batchsim.scenario.files import Source
 from batchsim.scenario.model import Scenario
-from batchsim.server.controls import Controls
 from batchsim.server.engine import Engine
-from batchsim.server.listeners import Listeners
+from batchsim.testing.control import Control
+from batchsim.testing.local import LocalTarget
+from batchsim.testing.patches import Patches
+from batchsim.wire.options import Options
+
+Test = TypeVar("Test", bound=Callable[..., Any])
 
 
-class Emulator:
-    def __init__(self, scenario: Source | None = None) -> None:
-        self._engine = Engine(Scenario.read(scenario))
-        self.control = Controls(self._engine)
+class UnusedRuleWarning(UserWarning):
+    """A rule of the scenario had no effect, so the test may not test what it means to."""
+
+
+class Emulator(Control):
+    """While it is entered, the vendors' clients reach it and their sleeps are skipped. Each entry starts afresh.
+
+    `seed` and `clock` beat the scenario's. The other options are those of `batchsim serve`.
+    """
+
+    def __init__(
+        self,
+        scenario: Source | None = None,
+        *,
+        seed: int | None = None,
+        clock: str | None = None,
+        skip_sleeps: bool = True,
+        aws_fallback: str | None = None,
+        webhook: str | None = None,
+        event_bus: str | None = None,
+        exec: Literal["process", "container"] | None = None,
+        exec_limit: int = Options().exec_limit,
+    ) -> None:
+        self._scenario = Scenario.read(scenario)
+        self._seed, self._clock, self._skip_sleeps = seed, clock, skip_sleeps
+        self._options = Options(
+            aws_fallback=aws_fallback, webhook=webhook, event_bus=event_bus, exec=exec, exec_limit=exec_limit
+        )
+        self._local: LocalTarget | None = None
+        self._patches: Patches | None = None
+
+    @property
+    def _target(self) -> LocalTarget:  # type: ignore[override]
+        if self._local is None:
+            raise RuntimeError("The emulator has not started. Use it in a `with` statement, or as a decorator.")
+        return self._local
 
     def __enter__(self) -> Self:
-        self._listeners = Listeners(self._engine)
-        self.url = self._listeners.url
+        if self._patches is not None:
+            raise RuntimeError("This emulator is running already. To nest emulators, make another.")
+        engine = Engine(self._scenario, self._seed, self._clock, self._options)
+        engine.skip_sleeps(self._skip_sleeps)
+        self._local, patches = LocalTarget(engine), Patches()
+        self._redirect(patches, self._skip_sleeps)
+        # Real work is stopped first, while its clients are still redirected.
+        patches.callback(engine.close)
+        self._patches = patches
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._listeners.close()
-        self._engine.close()
+    def __exit__(self, kind: object = None, *_: object) -> None:
+        """What happened can still be looked at afterwards."""
+        patches, self._patches = self._patches, None
+        if patches is not None:
+            patches.close()
+        if kind is None:
+            self._report_unused(self.unused_rules())
+
+    def __call__(self, test: Test) -> Test:
+        """Decorates a function, a coroutine function, or each test of a class, which finds it as `self.batchsim`."""
+        if isinstance(test, type):
+            self._decorate_class(test)
+            return cast(Test, test)
+
+        @functools.wraps(test)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return test(*args, **kwargs)
+
+        @functools.wraps(test)
+        async def run_async(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return await test(*args, **kwargs)
+
+        return cast(Test, run_async if inspect.iscoroutinefunction(test) else run)
+
+    def _decorate_class(self, tests: Any) -> None:
+        tests.batchsim = self
+        if not issubclass(tests, unittest.TestCase):
+            for name, method in inspect.getmembers(tests, inspect.isfunction):
+                if name.startswith("test"):
+                    setattr(tests, name, self(method))
+            return
+        set_up = tests.setUp
+
+        @functools.wraps(set_up)
+        def start(case: Any) -> None:
+            # A decorated subclass has started its own by now.
+            if case.batchsim is self:
+                case.enterContext(self)
+            set_up(case)
+
+        tests.setUp = start
+
+    def _report_unused(self, sentences: list[str]) -> None:
+        if sentences:
+            warnings.warn(f"In the batchsim scenario, {'; '.join(sentences)}", UnusedRuleWarning, stacklevel=3)

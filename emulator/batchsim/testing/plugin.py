@@ -1,17 +1,134 @@
-"""The pytest plugin. Merely having it installed loads nothing else."""
+"""The pytest plugin. Merely having it installed loads no part of the emulator."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
+# It keeps hold of the real `time.sleep`, which it must see before any test mocks that.
+import batchsim.testing.skipping.clock  # noqa: F401
+
 if TYPE_CHECKING:
     from batchsim.testing.emulator import Emulator
+    from batchsim.testing.pytest_emulator import PytestEmulator
+
+_EMULATOR: "pytest.StashKey[PytestEmulator]" = pytest.StashKey()
+_UNUSED_IN_SWEEPS: pytest.StashKey[dict[object, list[list[str]]]] = pytest.StashKey()
+_STARTER = "_batchsim_first"
 
 
-@pytest.fixture
-def batchsim() -> Iterator["Emulator"]:
-    from batchsim.testing.emulator import Emulator
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("batchsim").addoption
+    add("--batchsim", action="store_true", help="redirect clients for the whole session, from before collection")
+    add("--batchsim-scenario", metavar="FILE", help="the scenario of every emulator whose marker names none")
+    add("--batchsim-seed", metavar="N", type=int, help="run every test, and every sweep, with this seed alone")
+    add("--batchsim-report", metavar="DIR", type=Path, help="save the dashboard of each failed test here, as HTML")
 
-    with Emulator() as emulator:
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may build clients as well."""
+    options = early_config.known_args_namespace
+    if options.batchsim:
+        from batchsim.scenario.errors import ScenarioError
+        from batchsim.testing.pytest_emulator import PytestEmulator
+
+        try:
+            emulator = PytestEmulator("session", options.batchsim_seed, options.batchsim_scenario).__enter__()
+        except ScenarioError as error:
+            raise pytest.UsageError(str(error)) from None
+        early_config.stash[_EMULATOR] = emulator
+        early_config.add_cleanup(emulator.__exit__)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "batchsim(scenario=None, seeds=None, **options): run under an emulator, once for each of `seeds`; "
+        "the options are those of batchsim.Emulator",
+    )
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if seeds := _seeds(metafunc.definition):
+        metafunc.parametrize(_STARTER, seeds, indirect=True, ids="seed{}".format)
+
+
+@pytest.fixture(autouse=True)
+def _batchsim_first(request: pytest.FixtureRequest) -> None:
+    """Starts the emulator before the test's other fixtures, so that their patches are undone before its own."""
+    if "batchsim" in request.fixturenames or request.node.get_closest_marker("batchsim"):
+        request.getfixturevalue("batchsim")
+
+
+@pytest.fixture(name="batchsim")
+def _batchsim(request: pytest.FixtureRequest) -> Iterator["Emulator"]:
+    """A fresh emulator, which the clouds' clients reach with no set-up, and the object that controls it."""
+    from batchsim.testing.pytest_emulator import PytestEmulator
+
+    test, options = request.node, request.config.option
+    settings, seeds = {"scenario": options.batchsim_scenario} | _settings(test), _seeds(test)
+    settings.pop("seeds", None)
+    others = dict(test.callspec.params) if hasattr(test, "callspec") else {}
+    if seeds and _STARTER not in others:
+        pytest.fail("pytest cannot repeat a unittest.TestCase, so `seeds` needs a plain test.", pytrace=False)
+    seed = others.pop(_STARTER, options.batchsim_seed)
+
+    with PytestEmulator(test.nodeid, seed, **settings) as emulator:
+        test.stash[_EMULATOR] = emulator
         yield emulator
+        # The failure's report has named the unused rules, and the item must not keep the simulation alive.
+        failed = _EMULATOR not in test.stash
+        if not failed:
+            del test.stash[_EMULATOR]
+
+    # In a sweep, a rule has done its work if it fired under any seed.
+    sweeps, key = request.config.stash.setdefault(_UNUSED_IN_SWEEPS, {}), (test.nodeid.partition("[")[0], repr(others))
+    sweeps.setdefault(key, []).append([] if failed else emulator.unused)
+    if len(sweeps[key]) >= len(seeds):
+        runs = sweeps.pop(key)
+        emulator.warn_of([sentence for sentence in runs[0] if all(sentence in run for run in runs)])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """What a job's function raised fails the test itself, not its teardown."""
+    yield
+    if emulator := item.stash.get(_EMULATOR, None):
+        emulator.raise_failure()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    emulator = item.stash.get(_EMULATOR, None) or item.config.stash.get(_EMULATOR, None)
+    if emulator and report.failed and report.when != "teardown":
+        text = emulator.describe_failure()
+        if folder := item.config.option.batchsim_report:
+            text += f"\n\nThe dashboard is saved as {emulator.save_report(item.config.invocation_params.dir / folder)}"
+        report.sections.append(("batchsim", text))
+        if _EMULATOR in item.stash:
+            del item.stash[_EMULATOR]
+    return report
+
+
+def _settings(test: pytest.Item) -> dict[str, Any]:
+    """A function's marker adds to its class's and its module's."""
+    settings: dict[str, Any] = {}
+    for marker in test.iter_markers("batchsim"):
+        if len(marker.args) > 1:
+            pytest.fail("Only the scenario can be given to the batchsim marker without its name.", pytrace=False)
+        settings = {**dict(zip(["scenario"], marker.args, strict=False)), **marker.kwargs, **settings}
+    return settings
+
+
+def _seeds(test: pytest.Item) -> list[int]:
+    """Those of the test's sweep, if it is one."""
+    asked, only = _settings(test).get("seeds"), test.config.option.batchsim_seed
+    if asked is None:
+        return []
+    seeds = list(range(asked) if type(asked) is int else asked if isinstance(asked, Iterable) else ())
+    if not seeds or any(type(seed) is not int for seed in seeds):
+        pytest.fail(f"seeds must be a count or a list of seeds, not {asked!r}.", pytrace=False)
+    return seeds if only is None else [only]

@@ -1,0 +1,27 @@
+"""Sleep skipping for a Python program under `batchsim run`. Every Python child imports this, so it loads little."""
+
+import os
+from functools import cache
+
+from batchsim.testing.patches import Patches
+
+_CLIENTS = ("botocore.client", "google.api_core", "googleapiclient", "oci.base_client")
+_FOR_GOOD = Patches()
+
+
+def install() -> None:
+    """Does nothing more until the program imports a cloud's client."""
+    url, token = os.environ["BATCHSIM_URL"], os.environ.get("BATCHSIM_TOKEN")
+    for name in _CLIENTS:
+        _FOR_GOOD.when_imported(name, lambda _: _start(url, token))
+
+
+@cache
+def _start(url: str, token: str | None) -> None:
+    from batchsim.testing import target
+    from batchsim.testing.distant import DistantTarget
+    from batchsim.testing.redirect import redirect
+
+    # The program may be a test suite that has an emulator of its own by now.
+    if not target.stack:
+        redirect(_FOR_GOOD, DistantTarget(url, token), skip_sleeps=True)

@@ -1,0 +1,30 @@
+"""The control object for a server that is already running."""
+
+from typing import Self
+
+from batchsim.server.tokens import find_token
+from batchsim.testing.control import Control
+from batchsim.testing.distant import DistantTarget
+from batchsim.testing.patches import Patches
+
+
+class Connection(Control):
+    """Inside `with`, this process's clients reach the server, as they reach the fixture."""
+
+    def __init__(self, url: str, token: str | None, skip_sleeps: bool) -> None:
+        self._target = DistantTarget(url, token)
+        self._skip_sleeps = skip_sleeps
+        self._patches = Patches()
+        self._ask("health")
+
+    def __enter__(self) -> Self:
+        self._redirect(self._patches, self._skip_sleeps)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._patches.close()
+
+
+def connect(url: str = "http://127.0.0.1:4750", *, token: str | None = None, skip_sleeps: bool = True) -> Connection:
+    """Raises ControlError if no server answers. A server that runs commands wants its token, which is looked up."""
+    return Connection(url, token or find_token(url), skip_sleeps)

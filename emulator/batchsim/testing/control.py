@@ -1,0 +1,136 @@
+"""The control API as typed Python, for an emulator in this process or a server in another."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from batchsim.scenario.files import Source
+from batchsim.scenario.model import Scenario
+from batchsim.testing.clients.identities import IDENTITIES
+from batchsim.testing.patches import Patches
+from batchsim.testing.records import Attempt, Call, Instance, Job
+from batchsim.testing.redirect import redirect
+from batchsim.testing.target import Target
+from batchsim.testing.variables import client_variables
+from batchsim.wire.calls import Json
+
+_ALL = 10**9
+# A botocore session that read these would remember after the test that the user has no profiles.
+_LEFT_AS_THEY_ARE = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE")
+
+
+class Control:
+    """A job is given by its record, its id, or a name that only it has. Looking never moves the clock."""
+
+    _target: Target
+
+    @property
+    def url(self) -> str:
+        """Where other processes find the clouds, the control API and the dashboard."""
+        return self._target.url
+
+    @property
+    def now(self) -> datetime:
+        return datetime.fromisoformat(self._ask("clock")["now"])
+
+    @property
+    def seed(self) -> int:
+        return int(self._ask("scenario")["seed"])
+
+    def load(self, scenario: Source) -> None:
+        """Replaces the rules with those of a file, a preset or a dict, and creates its resources. Jobs stay."""
+        self._ask("load", scenario=self._read(scenario))
+
+    def reset(self) -> None:
+        """Goes back to the start-up scenario, seed and clock, with nothing else."""
+        self._ask("reset")
+
+    def advance(self, by: str | float | timedelta) -> None:
+        """Moves time by exactly `"2h"`, a number of seconds or a timedelta."""
+        self._move("advance", by=by.total_seconds() if isinstance(by, timedelta) else by)
+
+    def settle(self) -> None:
+        """Runs until every job has ended or waits for something that is not scheduled."""
+        self._move("settle")
+
+    def preempt(self, job: str | Job) -> None:
+        """Reclaims the spot instance that the job runs on, with everything else on it."""
+        self._move("preempt", job_id=_id(job))
+
+    def cancel(self, job: str | Job) -> None:
+        """Cancels an OCI work request, which its own API cannot."""
+        self._move("cancel", job_id=_id(job))
+
+    def explain(self, job: str | Job) -> str:
+        """Why the job is where it is, and what would unblock it."""
+        return str(self._ask("explain", job_id=_id(job))["explanation"])
+
+    def job(self, job: str | Job) -> Job:
+        return Job.read(self._ask("job", job_id=_id(job)))
+
+    def jobs(self, state: str | None = None, *, parent: str | Job | None = None) -> list[Job]:
+        """Top-level jobs, oldest first, or one job's children. `state` is a cloud's state or a phase."""
+        answer = self._ask("jobs", state=state, parent=parent and _id(parent), limit=_ALL)
+        return [Job.read(view) for view in answer["jobs"]]
+
+    def unfinished(self) -> list[Job]:
+        """The top-level jobs that have not ended."""
+        return [job for job in self.jobs() if not job.done]
+
+    def attempts(self, job: str | Job) -> list[Attempt]:
+        """The job's own, followed by those of its children."""
+        found = self.job(job)
+        children = self.jobs(parent=found) if found.children else []
+        below = [each for child in children for each in (self.attempts(child) if child.children else child.attempts)]
+        return found.attempts + below
+
+    def instances(self, *, ended: bool = False) -> list[Instance]:
+        """Those that exist now; with `ended`, also those that are gone."""
+        return [Instance.read(view) for view in self._ask("instances", ended=ended, limit=_ALL)["instances"]]
+
+    def log(self, job: str | Job) -> list[str]:
+        """The lines that the job and its children have printed."""
+        return [line["text"] for line in self._ask("log", job_id=_id(job), limit=_ALL)["lines"]]
+
+    def events(self, job: str | Job | None = None) -> list[dict[str, Any]]:
+        """What the clouds have published, each in its own shape."""
+        return list(self._ask("events", job_id=job and _id(job), limit=_ALL)["events"])
+
+    def calls(self, operation: str | None = None) -> list[Call]:
+        """The latest 50,000 API calls, oldest first. Each retry by an SDK is one."""
+        views = self._ask("calls", limit=_ALL)["calls"]
+        return [Call.read(view) for view in views if operation in (None, view["operation"])]
+
+    def unused_rules(self) -> list[str]:
+        """A sentence for each rule of the scenario that has had no effect."""
+        return list(self._ask("scenario")["unused"])
+
+    def replay_scenario(self) -> dict[str, Any]:
+        """The scenario with what chance has brought so far written out, so that it needs no luck."""
+        return dict(self._ask("scenario")["replay"])
+
+    def _read(self, scenario: Source) -> Scenario:
+        return Scenario.read(scenario)
+
+    def _ask(self, verb: str, /, **arguments: Any) -> Json:
+        answer = self._target.control(verb, **arguments)
+        self._target.raise_failure()
+        return answer
+
+    def _move(self, verb: str, /, **arguments: Any) -> None:
+        before = self.now
+        after = datetime.fromisoformat(self._ask(verb, **arguments)["now"])
+        self._target.moved((after - before) // timedelta(milliseconds=1))
+
+    def _redirect(self, patches: Patches, skip_sleeps: bool) -> None:
+        changes = client_variables(self.url, self._target.token, all_of_aws=False)
+        try:
+            patches.set_variables({name: value for name, value in changes.items() if name not in _LEFT_AS_THEY_ARE})
+            redirect(patches, self._target, skip_sleeps)
+            patches.enter_context(IDENTITIES.applied())
+        except BaseException:
+            patches.close()
+            raise
+
+
+def _id(job: str | Job) -> str:
+    return job if isinstance(job, str) else job.id

@@ -1,0 +1,57 @@
+"""A server in another process. This runs in other programs' interpreters too, so it needs only the standard library."""
+
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from batchsim.server.remote import Remote
+from batchsim.testing.clients import hosts
+from batchsim.testing.target import Target
+from batchsim.wire import outbound
+from batchsim.wire.calls import Answer, ApiError, Json
+from batchsim.wire.http import Request, Response
+
+# The channel is not the user's, so it takes neither their proxy nor gRPC's limit on an answer's size.
+_CHANNEL_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+
+
+class DistantTarget(Target):
+    def __init__(self, url: str, token: str | None) -> None:
+        self._remote = Remote(url, token)
+        self.url = self._remote.url
+        self.token = token
+
+    def control(self, verb: str, /, **arguments: Any) -> Json:
+        return self._remote(verb, **arguments)
+
+    def http(self, request: Request) -> Response:
+        headers = {name: value for name, value in request.headers.items() if name != "expect"}
+        if not hosts.OCI.fullmatch(headers.get("host", "")):  # OCI's names the region.
+            headers.pop("host", None)
+        if self.token:
+            headers["x-amz-security-token"] = self.token  # The server looks here on behalf of every cloud.
+        path = quote(request.path, safe="/:@") + (f"?{request.query}" if request.query else "")
+        try:
+            return outbound.send(self.url, request.method, headers, request.body or None, path)
+        except OSError:
+            self.control("health")  # A server that is gone deserves a plainer error than a broken connection.
+            return Response(0, [], b"", dropped=True)
+
+    def rpc(self, method: str, payload: bytes) -> Answer[bytes]:
+        import grpc
+
+        metadata = [("authorization", f"Bearer {self.token}")] if self.token else []
+        try:
+            return Answer(self._channel.unary_unary(method)(payload, metadata=metadata))
+        except grpc.RpcError as error:
+            return Answer(ApiError(0, error.code().name, error.details() or ""))
+
+    def raise_failure(self, forget: bool = True) -> None:
+        """A server runs no Python functions."""
+
+    @cached_property
+    def _channel(self) -> Any:
+        import grpc
+
+        host = urlsplit(self.url).netloc.removesuffix(f":{urlsplit(self.url).port}")
+        return grpc.insecure_channel(f"{host}:{self.control('health')['grpc_port']}", _CHANNEL_OPTIONS)

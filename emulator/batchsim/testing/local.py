@@ -1,0 +1,80 @@
+"""An engine in this process, which clients reach without a socket."""
+
+import atexit
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Any, cast
+
+from batchsim.scenario.model import Scenario
+from batchsim.server import grpc_listener
+from batchsim.server.controls import Controls
+from batchsim.server.engine import Engine
+from batchsim.server.listeners import Listeners
+from batchsim.testing import target
+from batchsim.testing.target import Reply, Target
+from batchsim.wire.calls import Answer, Json
+from batchsim.wire.http import MAX_BODY_BYTES, Request, Response
+
+
+class LocalTarget(Target):
+    blocks = False
+
+    def __init__(self, engine: Engine) -> None:
+        listeners = _listeners(os.getpid())
+        self.engine = engine
+        self.url = engine.url = listeners.url
+        self.token = engine.options.token
+        self._controls = Controls(engine)
+        engine.grpc_port = listeners.grpc_port
+
+    def control(self, verb: str, /, **arguments: Any) -> Json:
+        return self._controls(verb, **arguments)
+
+    def http(self, request: Request) -> Response:
+        if len(request.body) > MAX_BODY_BYTES:
+            message = f"batchsim takes request bodies of at most {MAX_BODY_BYTES // 2**20} MiB."
+            return self.engine.refuse(request, "bad_request", message)
+        return self._following(lambda: self.engine.handle(request))
+
+    def rpc(self, method: str, payload: bytes) -> Answer[bytes]:
+        return self._following(lambda: grpc_listener.answer(self.engine, method, payload))
+
+    def raise_failure(self, forget: bool = True) -> None:
+        if failures := self.engine.failures:
+            first = failures[0]
+            if forget:
+                failures.clear()
+            raise first
+
+    def _following(self, call: Callable[[], Reply]) -> Reply:
+        """A call moves time for a poller that never sleeps, and in `instant` mode."""
+        with self.engine.lock:
+            world = self.engine.world
+            began_ms = world.sim.clock.now_ms
+            # Otherwise time only catches up with the process's own.
+            jumps = world.mode.name == "instant" or (world.mode.name == "auto" and world.sim.unfinished)
+            reply = call()
+            moved_ms = world.sim.clock.now_ms - began_ms
+        if jumps:
+            self.moved(moved_ms)
+        return reply
+
+
+class _CurrentEngine:
+    """Opening ports takes longer than a test, so a process has one pair, which serves whichever engine is current."""
+
+    def __init__(self) -> None:
+        self._none = Engine(Scenario({"faults": [{"error": "unavailable"}]}))
+
+    def __getattr__(self, name: str) -> Any:
+        engines = (each.engine for each in reversed(target.stack) if isinstance(each, LocalTarget))
+        return getattr(next(engines, self._none), name)
+
+
+@cache
+def _listeners(process_id: int) -> Listeners:
+    """A forked process does not inherit the threads that serve its parent's."""
+    listeners = Listeners(cast(Engine, _CurrentEngine()))
+    atexit.register(lambda: listeners.close() if os.getpid() == process_id else None)
+    return listeners

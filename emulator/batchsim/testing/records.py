@@ -1,0 +1,84 @@
+"""What the control object shows. Each record is a snapshot, in words that hold for every cloud."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Literal, Self
+
+Phase = Literal["waiting", "starting", "running", "stopping", "succeeded", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class _Record:
+    @classmethod
+    def read(cls, view: dict[str, Any]) -> Self:
+        """From the control API's JSON."""
+        return cls(**{field.name: _typed(field.type, view[field.name]) for field in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Attempt(_Record):
+    number: int
+    """From 1."""
+    instance: str | None
+    placed: datetime
+    started: datetime | None
+    ended: datetime | None
+    ending: str | None
+    """Such as `exited` or `preempted`."""
+    exit_code: int | None
+    decided_by: str
+    """The rule, command or control that decided how it went."""
+
+
+@dataclass(frozen=True)
+class Job(_Record):
+    id: str
+    name: str
+    cloud: str
+    state: str
+    """The cloud's own word."""
+    phase: Phase
+    done: bool
+    reason: str | None
+    queue: str | None
+    definition: str | None
+    labels: dict[str, str]
+    parent: str | None
+    index: int | None
+    children: int
+    created: datetime
+    ended: datetime | None
+    attempts: list[Attempt]
+
+
+@dataclass(frozen=True)
+class Instance(_Record):
+    id: str
+    cloud: str
+    owner: str
+    type: str
+    market: Literal["spot", "on_demand"]
+    zone: str
+    state: Literal["booting", "running", "ended"]
+    launched: datetime
+    ended: datetime | None
+    lost_to: str | None
+    jobs: list[str]
+    """The ids of those on it now."""
+
+
+@dataclass(frozen=True)
+class Call(_Record):
+    time: datetime
+    cloud: str
+    operation: str
+    error: str | None
+    """The code that the client was given."""
+    fault: str | None
+    """The rule that interfered, such as `faults[0]`."""
+
+
+def _typed(kind: object, value: Any) -> Any:
+    if kind == list[Attempt]:
+        return [Attempt.read(each) for each in value]
+    return datetime.fromisoformat(value) if value and kind in (datetime, datetime | None) else value

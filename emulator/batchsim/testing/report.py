@@ -1,0 +1,61 @@
+"""What a person needs to read when a test fails."""
+
+from collections.abc import Callable
+from typing import Any
+
+Ask = Callable[..., dict[str, Any]]
+
+_UNFINISHED = ("waiting", "starting", "running", "stopping")
+_JOBS_EXPLAINED = 3
+_TIMELINE_LINES = 40
+_JOURNAL_ENTRIES = 20_000
+
+
+def explanations(ask: Ask) -> list[str]:
+    """Of the first unfinished jobs or, if there are none, of the latest jobs."""
+    jobs = [job for phase in _UNFINISHED for job in ask("jobs", state=phase, limit=_JOBS_EXPLAINED)["jobs"]]
+    jobs = jobs or ask("jobs", offset=max(0, ask("jobs", limit=0)["total"] - _JOBS_EXPLAINED))["jobs"]
+    # Two accounts can hold the same id, which `explain` refuses.
+    unique = [job for job in jobs[:_JOBS_EXPLAINED] if ask("jobs", search=job["id"], limit=0)["total"] == 1]
+    return [ask("explain", job_id=job["id"])["explanation"] for job in unique]
+
+
+def failure_report(ask: Ask) -> str:
+    import yaml
+
+    run = ask("scenario")
+    parts = [
+        f"Seed {run['seed']}, start time {run['start_time']}. Replay it with --batchsim-seed={run['seed']}",
+        _titled("Timeline:", _timeline(ask)),
+        _titled("Jobs:", explanations(ask)),
+        _titled("Rules without effect:", run["unused"]),
+        _titled(
+            "The same day with nothing left to chance, as a scenario:",
+            [yaml.safe_dump(run["replay"], sort_keys=False, default_flow_style=None, width=110)],
+        ),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _timeline(ask: Ask) -> list[str]:
+    """Calls that went well are left out, except for the first of each kind."""
+    quiet = ask("journal", requests=False, limit=_TIMELINE_LINES * 2)["entries"]
+    entries = ask("journal", limit=_JOURNAL_ENTRIES)["entries"]
+    # After a very long wait, the calls alone would fill the timeline.
+    earlier = [entry for entry in quiet if entries and entry["time"] < entries[0]["time"]]
+    lines, seen = [], set()
+    for entry in earlier + entries:
+        routine = entry["kind"] == "request" and not (entry["error"] or entry["fault"])
+        if not (routine and entry["text"] in seen):
+            lines.append(f"{entry['time'].rstrip('Z').partition('.')[0]}  {entry['text']}")
+        if routine and not entry["operation"].startswith(("Submit", "Create")):
+            seen.add(entry["text"])
+    if (surplus := len(lines) - _TIMELINE_LINES) > 0:
+        half = _TIMELINE_LINES // 2
+        lines[half:-half] = [f"({surplus} more)"]
+    return lines
+
+
+def _titled(title: str, items: list[str]) -> str:
+    lines = [f"  {line}" for item in items for line in item.splitlines()]
+    return "\n".join([title, *lines]) if lines else ""

@@ -1,0 +1,1 @@
+"""Sleep skipping. It runs in other programs' interpreters too, so it needs only the standard library."""

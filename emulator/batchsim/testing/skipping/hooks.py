@@ -1,0 +1,120 @@
+"""Hands `time.sleep`, and the waits of an idle asyncio loop, to the current emulator's `Sleeps`."""
+
+import math
+import selectors
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from batchsim.testing import target
+from batchsim.testing.patches import Patches, Shared
+from batchsim.testing.skipping.clock import MONOTONIC, TimeFunctions, real_monotonic, real_sleep
+from batchsim.testing.skipping.sleeps import QUIET_SECONDS, Sleeper, Sleeps, to_ns
+
+_WAITERS_FOR_REAL_THINGS = {"subprocess", "multiprocessing", "_pytest", "execnet", "xdist"}
+_LONGEST_SECONDS = 366 * 24 * 3600
+_ERRAND_SECONDS = 1
+"""How long a loop counts as busy while it waits for a function that it gave to a thread."""
+
+_naps: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+"""The timer of each `asyncio.sleep`, with its `Sleeper.wake_ns`."""
+_errands: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
+"""The future of each `run_in_executor`, with the real time at which it began."""
+
+
+def _sleeps_for_this_thread() -> Sleeps | None:
+    sleeps = target.stack[-1].sleeps if target.stack else None
+    return sleeps if sleeps and threading.current_thread() in sleeps.callers else None
+
+
+class _Time:
+    def sleep(self, seconds: float, /) -> None:
+        sleeps = _sleeps_for_this_thread()
+        caller = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] if sleeps else ""
+        if sleeps and caller not in _WAITERS_FOR_REAL_THINGS and 0 < seconds <= _LONGEST_SECONDS:
+            sleeps.sleep(seconds)
+        else:
+            real_sleep(seconds)
+
+
+def _call_later(original: Callable[..., Any], loop: Any, delay: float, callback: Any, *args: Any, **kwargs: Any) -> Any:
+    timer = original(loop, delay, callback, *args, **kwargs)
+    if getattr(callback, "__name__", "") == "_set_result_unless_cancelled" and delay <= _LONGEST_SECONDS:
+        _naps[timer] = MONOTONIC.lead_ns + to_ns(delay)
+    return timer
+
+
+def _run_in_executor(original: Callable[..., Any], loop: Any, executor: Any, func: Any, *args: Any) -> Any:
+    """A loop that has a thread call the emulator has called it itself."""
+    sleeps, owner = target.stack[-1].sleeps if target.stack else None, threading.current_thread()
+    if sleeps is None or not isinstance(executor, ThreadPoolExecutor | None) or owner.name.startswith("batchsim-"):
+        return original(loop, executor, func, *args)
+
+    def on_call() -> None:
+        if owner not in sleeps.callers and not loop.is_closed():
+            sleeps.callers.add(owner)
+            loop._write_to_self()
+
+    def errand() -> Any:
+        sleeps.errand.on_call = on_call
+        try:
+            return func(*args)
+        finally:
+            sleeps.errand.on_call = None
+
+    future = original(loop, executor, errand)
+    _errands[future] = real_monotonic()
+    return future
+
+
+def _select(original: Callable[..., Any], selector: Any, timeout: float | None = None) -> Any:
+    """A loop waits here only when it has nothing to run."""
+    sleeps = _sleeps_for_this_thread() if timeout is None or timeout > 0 else None
+    loop = sys.modules["asyncio"]._get_running_loop() if sleeps else None
+    if sleeps is None or getattr(loop, "_selector", None) is not selector:
+        return original(selector, timeout)
+    return _idle(sleeps, loop, lambda seconds: original(selector, seconds))
+
+
+def _idle(sleeps: Sleeps, loop: Any, select: Callable[[float], list[Any]]) -> list[Any]:
+    events = select(0)
+    if events:
+        return events
+
+    def wait(seconds: float) -> bool:
+        events.extend(select(seconds))
+        return bool(events)
+
+    seconds = wake_ns = math.inf
+    if loop._scheduled and (left := loop._scheduled[0].when() - loop.time()) <= _LONGEST_SECONDS:
+        seconds, wake_ns = left, _naps.get(loop._scheduled[0]) or MONOTONIC.lead_ns + to_ns(left)
+    sleeps.park(Sleeper(wake_ns, wait, loop._write_to_self, _eager_at(loop)), seconds)
+    return events
+
+
+def _eager_at(loop: Any) -> float:
+    """Only a sleep is worth a jump. A timeout alone guards something real, as may an open connection or a thread."""
+    if not any(timer in _naps and not timer.cancelled() for timer in loop._scheduled):
+        return math.inf
+    errands = [began for future, began in list(_errands.items()) if future.get_loop() is loop and not future.done()]
+    if errands:
+        return max(errands) + _ERRAND_SECONDS
+    return real_monotonic() + QUIET_SECONDS if any(not each.is_closing() for each in loop._transports.values()) else 0
+
+
+def _install(patches: Patches) -> None:
+    # These must take the real `monotonic` by name before it is replaced.
+    for name in ("queue", "subprocess"):
+        import_module(name)
+    _FUNCTIONS.install(patches)
+    patches.wrap_when_imported("asyncio:BaseEventLoop.call_later", _call_later)
+    patches.wrap_when_imported("asyncio:BaseEventLoop.run_in_executor", _run_in_executor)
+    patches.when_imported("asyncio", lambda _: patches.wrap(selectors.DefaultSelector, "select", _select))
+
+
+_FUNCTIONS = TimeFunctions(_Time().sleep)
+SKIPPING = Shared(_install)

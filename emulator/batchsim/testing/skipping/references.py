@@ -1,0 +1,60 @@
+"""Finds where the loaded modules have kept a function: under a name, on a class, or as an argument's default."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from types import FunctionType, ModuleType
+from typing import Any
+
+# Their timers guard real waits.
+_LEFT_ALONE = {*sys.stdlib_module_names, "_pytest", "batchsim", "execnet", "freezegun", "pytest_timeout", "xdist"}
+
+Place = tuple[Any, str]
+
+
+class References:
+    def __init__(self, functions: Sequence[object]) -> None:
+        self._functions = {id(function): function for function in functions}
+        self._sizes: dict[int, int] = {}
+        self._places: dict[Place, None] = dict.fromkeys(self._search(time))
+
+    def swap(self, pairs: Iterable[tuple[object, object]]) -> None:
+        """Puts the second of each pair wherever the first is. A place that holds a user's own mock keeps it."""
+        self._search_new_modules()
+        new = {id(old): replacement for old, replacement in pairs}
+        for owner, name in self._places:
+            value = getattr(owner, name, None)
+            if id(value) in new:
+                setattr(owner, name, new[id(value)])
+            elif name == "__defaults__" and value:
+                owner.__defaults__ = tuple(new.get(id(each), each) for each in value)
+            elif name == "__kwdefaults__" and value:
+                owner.__kwdefaults__ = {key: new.get(id(each), each) for key, each in value.items()}
+
+    def _search_new_modules(self) -> None:
+        """Searching them all takes longer than a test, so a module is searched again only when it has more names."""
+        sizes = self._sizes
+        for name, module in sys.modules.copy().items():
+            # Touching a lazy module, which has a class of its own, would load it.
+            if type(module) is ModuleType and sizes.get(id(module)) != (size := len(module.__dict__)):
+                sizes[id(module)] = size
+                if name.partition(".")[0] not in _LEFT_ALONE:
+                    self._places |= dict.fromkeys(self._search(module))
+
+    def _search(self, owner: Any) -> Iterator[Place]:
+        wanted = self._functions.keys()
+        for name, value in list(vars(owner).items()):
+            kind = type(value)
+            if kind is staticmethod or kind is classmethod:
+                value, kind = value.__func__, type(value.__func__)
+            elif id(value) in wanted:
+                yield owner, name
+            if kind is FunctionType:
+                if value.__defaults__ and not wanted.isdisjoint(map(id, value.__defaults__)):
+                    yield value, "__defaults__"
+                if value.__kwdefaults__ and not wanted.isdisjoint(map(id, value.__kwdefaults__.values())):
+                    yield value, "__kwdefaults__"
+            elif (
+                issubclass(kind, type) and type(owner) is ModuleType and vars(value).get("__module__") == owner.__name__
+            ):
+                yield from self._search(value)

@@ -1,0 +1,167 @@
+"""Parks the threads that sleep between calls to the emulator, and decides when time may jump for them."""
+
+import math
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakSet
+
+from batchsim.testing.patches import Patches
+from batchsim.testing.skipping.clock import MONOTONIC, ProcessClock, real_monotonic
+from batchsim.testing.skipping.progress import Progress
+
+NS_PER_MS = 1_000_000
+QUIET_SECONDS = 0.02
+"""How long a thread that is neither parked nor calling holds time back."""
+_GRACE_SECONDS = 0.001
+"""The same, for one that has not moved since it last did so."""
+_START_SECONDS = 2
+"""How long a new thread may take over its first call."""
+_MAX_JUMPS_BETWEEN_CALLS = 10_000
+"""After this many, the client is waiting for something real."""
+
+
+@dataclass(eq=False)
+class Sleeper:
+    wake_ns: float
+    """The lead of the process's clock at which it wakes. Real time is left out, so that a replay is exact."""
+    wait: Callable[[float], object]
+    """Blocks for up to so many real seconds, and says whether something woke it."""
+    rouse: Callable[[], object]
+    eager_at: float = 0
+    """The real time from which it wants a jump. Until then it only keeps others' jumps from passing it."""
+
+
+class Sleeps:
+    def __init__(self, control: Callable[..., dict[str, Any]], patches: Patches) -> None:
+        self.callers: WeakSet[threading.Thread] = WeakSet()
+        self.errand = threading.local()
+        """A thread that works for another sets `on_call` here, to hear when it calls the emulator."""
+        self._clock = ProcessClock(patches)
+        self._progress = Progress(control)
+        self._lock = threading.RLock()
+        self._parked: dict[threading.Thread, Sleeper] = {}
+        self._busy = 0
+        self._jumps_since_call = 0
+        self._active_at = 0.0
+        self._known = _users_threads()
+        self._starting_until = 0.0
+        self._places: dict[threading.Thread, object] = {}
+        self._settled = False
+        patches.callback(self._hold, 1)
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """Wraps each call to the emulator."""
+        thread = threading.current_thread()
+        if _is_ours(thread):
+            yield
+            return
+        self.callers.add(thread)
+        if on_call := getattr(self.errand, "on_call", None):
+            on_call()
+        self._jumps_since_call = 0
+        self._hold(1)
+        try:
+            yield
+        finally:
+            self._hold(-1)
+
+    def sleep(self, seconds: float) -> None:
+        woken = threading.Event()
+        self.park(Sleeper(MONOTONIC.lead_ns + to_ns(seconds), woken.wait, woken.set), seconds)
+
+    def park(self, sleeper: Sleeper, seconds: float) -> None:
+        """Returns when the sleeper's time has come, or when `seconds` have really passed."""
+        thread = threading.current_thread()
+        with self._lock:
+            self._parked[thread] = sleeper
+            self._active_at = began = real_monotonic()
+        try:
+            while MONOTONIC.lead_ns < sleeper.wake_ns:
+                with self._lock:
+                    patience = self._patience(min(seconds, QUIET_SECONDS))
+                    self._busy += patience <= 0
+                if patience <= 0:
+                    self._jump()
+                elif (left := began + seconds - real_monotonic()) <= 0 or sleeper.wait(
+                    min(patience, left, QUIET_SECONDS)
+                ):
+                    return
+        finally:
+            with self._lock:
+                self._parked.pop(thread, None)
+                self._active_at = real_monotonic()
+
+    def gain(self, by_ns: int) -> None:
+        """Moves the process's clock, once the emulator's has moved."""
+        with self._lock:
+            self._clock.gain(by_ns)
+            for thread, sleeper in self._parked.items():
+                if sleeper.wake_ns <= MONOTONIC.lead_ns and thread is not threading.current_thread():
+                    sleeper.rouse()
+
+    def _hold(self, change: int) -> None:
+        with self._lock:
+            self._busy += change
+            self._active_at = real_monotonic()
+
+    def _patience(self, quiet_seconds: float) -> float:
+        """How much longer, in real time, nothing must happen before time jumps."""
+        sleepers, now = self._parked.values(), real_monotonic()
+        if self._busy or self._jumps_since_call > _MAX_JUMPS_BETWEEN_CALLS or self._next_ns() <= MONOTONIC.lead_ns:
+            return math.inf
+        until_eager = min(sleeper.eager_at for sleeper in sleepers) - now
+        threads = _users_threads()
+        if not threads <= self._known:
+            self._known, self._starting_until = threads, now + _START_SECONDS
+        starting = now < self._starting_until
+        awake = [each for each in threads if each not in self._parked and (starting or each in self.callers)]
+        if not awake:
+            return until_eager
+        # A thread that is blocked in C never shows as parked, but it stays at the same instruction.
+        frames = sys._current_frames()
+        places: dict[threading.Thread, object] = {
+            each: (frame.f_code, frame.f_lasti) for each in awake if (frame := frames.get(each.ident or 0))
+        }
+        if not places.items() <= self._places.items():
+            self._places, self._settled = places, False
+            if starting:
+                self._active_at = now
+        return max(until_eager, self._active_at + (_GRACE_SECONDS if self._settled else quiet_seconds) - now)
+
+    def _next_ns(self) -> float:
+        return min(sleeper.wake_ns for sleeper in self._parked.values())
+
+    def _jump(self) -> None:
+        """Runs outside the lock, because the emulator may first wait for real work."""
+        try:
+            with self._lock:
+                from_ns = MONOTONIC.lead_ns
+                by_ms = max(0, math.ceil((self._next_ns() - from_ns) / NS_PER_MS))
+                polled, self._settled = not self._jumps_since_call, True
+                self._jumps_since_call += 1
+            lasted_ms = self._progress.sleep(by_ms, polled)
+            with self._lock:
+                if lasted_ms is None:
+                    for sleeper in self._parked.values():
+                        sleeper.eager_at = math.inf
+                else:
+                    self.gain(lasted_ms * NS_PER_MS)
+        finally:
+            self._hold(-1)
+
+
+def to_ns(seconds: float) -> int:
+    return math.ceil(round(seconds * 1e9, 1))
+
+
+def _is_ours(thread: threading.Thread) -> bool:
+    return thread.name.startswith("batchsim-")
+
+
+def _users_threads() -> set[threading.Thread]:
+    return {thread for thread in threading.enumerate() if not _is_ours(thread)}

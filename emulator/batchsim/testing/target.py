@@ -1,0 +1,92 @@
+"""Where redirected clients' calls go: to an emulator in this process, or to a server."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from batchsim.testing.skipping.sleeps import NS_PER_MS, Sleeps
+from batchsim.wire.calls import Answer, Json
+from batchsim.wire.http import Request, Response
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+Reply = TypeVar("Reply", Response, Answer[bytes])
+
+stack: list["Target"] = []
+"""The last is the current one."""
+
+
+class Dropped(Exception):
+    """The connection broke. Each client's hook turns this, and TimeoutError, into what that client would raise."""
+
+
+class Target(ABC):
+    url: str
+    token: str | None
+    sleeps: Sleeps | None = None
+    blocks = True
+    """Whether a call can take real time, which an event loop must not spend."""
+
+    @abstractmethod
+    def control(self, verb: str, /, **arguments: Any) -> Json: ...
+
+    @abstractmethod
+    def http(self, request: Request) -> Response: ...
+
+    @abstractmethod
+    def rpc(self, method: str, payload: bytes) -> Answer[bytes]: ...
+
+    @abstractmethod
+    def raise_failure(self, forget: bool = True) -> None:
+        """Raises what a job's Python function has raised, if one has."""
+
+    def moved(self, by_ms: int) -> None:
+        """Lets the process's clock follow a jump that no sleep asked for."""
+        if self.sleeps and by_ms > 0:
+            self.sleeps.gain(by_ms * NS_PER_MS)
+
+    def exchange(self, send: Callable[[], Reply], timeout: float | None) -> Reply:
+        """One call as a client lives through it: with the latency slept out, or a timeout, or a broken connection."""
+        began = time.perf_counter()
+        with self._calling():
+            reply = _complete(send())
+        if reply.delay_ms:
+            time.sleep(_wait_seconds(reply, timeout))
+        return self._checked(reply, began, timeout)
+
+    async def exchange_async(self, send: Callable[[], Reply], timeout: float | None) -> Reply:
+        import asyncio
+
+        began = time.perf_counter()
+        with self._calling():
+            reply = await asyncio.to_thread(send) if self.blocks else send()
+            if isinstance(reply, Response) and reply.deferred:
+                reply = await asyncio.to_thread(_complete, reply)
+        await asyncio.sleep(_wait_seconds(reply, timeout))
+        return self._checked(reply, began, timeout)
+
+    def _calling(self) -> "AbstractContextManager[None]":
+        return self.sleeps.calling() if self.sleeps else nullcontext()
+
+    def _checked(self, reply: Reply, began: float, timeout: float | None) -> Reply:
+        """A server sits out a latency itself. In this process real time does not count, so that a replay is exact."""
+        took = time.perf_counter() - began if self.blocks else reply.delay_ms / 1000
+        if timeout is not None and took > timeout:
+            raise TimeoutError("timed out")
+        if reply.dropped:
+            raise Dropped("Remote end closed connection without response")
+        return reply
+
+
+def _wait_seconds(reply: Reply, timeout: float | None) -> float:
+    return reply.delay_ms / 1000 if timeout is None else max(0, min(reply.delay_ms / 1000, timeout))
+
+
+def _complete(reply: Reply) -> Reply:
+    if not (isinstance(reply, Response) and reply.deferred):
+        return reply
+    answer = reply.deferred()
+    return Response(answer.status, answer.headers, answer.body, reply.delay_ms, reply.dropped)

@@ -1,0 +1,27 @@
+"""Polling code as users write it, and a way to run their test files."""
+
+import time
+
+from tests.support import QUICKSTART, describe
+
+TWO_HOURS = {**QUICKSTART, "jobs": [{"attempts": [{"duration": "2h"}]}]}
+TOO_BIG = {"resourceRequirements": [{"type": "VCPU", "value": "9999"}]}
+"""Container overrides that no instance can satisfy."""
+ENDED = ("SUCCEEDED", "FAILED")
+
+
+def wait(batch, job_id, interval=30, deadline=None, clock="monotonic"):
+    began = getattr(time, clock)()
+    while (status := describe(batch, job_id)["status"]) not in ENDED:
+        if deadline and getattr(time, clock)() - began > deadline:
+            raise TimeoutError(status)
+        time.sleep(interval)
+    return status
+
+
+def with_fault(scenario=QUICKSTART, operation="*", **fault):
+    return {**scenario, "faults": [{"match": {"operation": operation}, **fault}]}
+
+
+def seconds_since(sim, began):
+    return (sim.now - began).total_seconds()
