@@ -1,0 +1,3 @@
+# dsub in an environment of its own, which does not have batchsim.
+uv venv --quiet --python python "$1"
+uv pip install --quiet --compile-bytecode --python "$1/bin/python" 'dsub==0.5.6'
