@@ -8,6 +8,7 @@ TWO_HOURS = {**QUICKSTART, "jobs": [{"attempts": [{"duration": "2h"}]}]}
 TOO_BIG = {"resourceRequirements": [{"type": "VCPU", "value": "9999"}]}
 """Container overrides that no instance can satisfy."""
 ENDED = ("SUCCEEDED", "FAILED")
+PARENT = "projects/demo/locations/us-central1"
 
 
 def wait(batch, job_id, interval=30, deadline=None, clock="monotonic"):
@@ -25,3 +26,7 @@ def with_fault(scenario=QUICKSTART, operation="*", **fault):
 
 def seconds_since(sim, began):
     return (sim.now - began).total_seconds()
+
+
+def google_job(script="sleep 7200"):
+    return {"task_groups": [{"task_spec": {"runnables": [{"script": {"text": script}}]}}]}

@@ -1,10 +1,13 @@
 """What a person needs to read when a test fails."""
 
 from collections.abc import Callable
+from functools import partial
+from textwrap import indent
 from typing import Any
 
 Ask = Callable[..., dict[str, Any]]
 
+_CLOUDS = ("aws", "google", "oci")
 _UNFINISHED = ("waiting", "starting", "running", "stopping")
 _JOBS_EXPLAINED = 3
 _TIMELINE_LINES = 40
@@ -21,20 +24,29 @@ def explanations(ask: Ask) -> list[str]:
 
 
 def failure_report(ask: Ask) -> str:
-    import yaml
-
     run = ask("scenario")
     parts = [
         f"Seed {run['seed']}, start time {run['start_time']}. Replay it with --batchsim-seed={run['seed']}",
         _titled("Timeline:", _timeline(ask)),
         _titled("Jobs:", explanations(ask)),
         _titled("Rules without effect:", run["unused"]),
-        _titled(
-            "The same day with nothing left to chance, as a scenario:",
-            [yaml.safe_dump(run["replay"], sort_keys=False, default_flow_style=None, width=110)],
-        ),
+        _titled("The same day with nothing left to chance, as a scenario:", _as_yaml(run["replay"])),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _as_yaml(scenario: dict[str, Any]) -> list[str]:
+    """The declared resources are the same on every day, so they come last and in few lines."""
+    import yaml
+
+    keys = sorted(scenario, key=lambda key: (key in _CLOUDS, key not in ("seed", "start_time")))
+    dump = partial(yaml.safe_dump, sort_keys=False, width=110)
+    return [
+        f"{key}: {indent(dump(value, default_flow_style=True), '  ').lstrip()}"
+        if key in _CLOUDS
+        else dump({key: value}, default_flow_style=None if isinstance(value, list | dict) else False)
+        for key, value in zip(keys, map(scenario.get, keys), strict=True)
+    ]
 
 
 def _timeline(ask: Ask) -> list[str]:

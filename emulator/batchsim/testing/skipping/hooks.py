@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from batchsim.testing import target
 from batchsim.testing.patches import Patches, Shared
 from batchsim.testing.skipping.clock import MONOTONIC, TimeFunctions, real_monotonic, real_sleep
+from batchsim.testing.skipping.progress import Stuck
 from batchsim.testing.skipping.sleeps import QUIET_SECONDS, Sleeper, Sleeps, to_ns
 
 _WAITERS_FOR_REAL_THINGS = {"subprocess", "multiprocessing", "_pytest", "execnet", "xdist"}
@@ -33,10 +34,14 @@ def _sleeps_for_this_thread() -> Sleeps | None:
 
 class _Time:
     def sleep(self, seconds: float, /) -> None:
+        __tracebackhide__ = True
         sleeps = _sleeps_for_this_thread()
         caller = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] if sleeps else ""
         if sleeps and caller not in _WAITERS_FOR_REAL_THINGS and 0 < seconds <= _LONGEST_SECONDS:
-            sleeps.sleep(seconds)
+            try:
+                sleeps.sleep(seconds)
+            except Stuck as stuck:
+                raise stuck.with_traceback(None) from None  # The user's own sleep is the place to look.
         else:
             real_sleep(seconds)
 

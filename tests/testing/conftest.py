@@ -1,0 +1,37 @@
+import os
+import socket
+
+import boto3
+import pytest
+
+from tests.support import ROOT
+
+
+@pytest.fixture
+def batch(batchsim):
+    """A bare client, unlike the one of the same name that other folders use."""
+    return boto3.client("batch")
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    """Someone else's test suite, which can import our helpers."""
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")]))
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:cacheprovider -p no:hypothesispytest")
+    return pytester
+
+
+@pytest.fixture
+def no_connections(monkeypatch):
+    """Fails the test if Python looks up a name or opens a connection."""
+    attempts = []
+
+    def refuse(*arguments, **_):
+        attempts.append(arguments)
+        raise OSError("This test opens no connection.")
+
+    look_up = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *a, **k: (look_up if host == "127.0.0.1" else refuse)(host, *a, **k))
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    yield
+    assert attempts == []
