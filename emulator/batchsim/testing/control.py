@@ -126,7 +126,7 @@ class Control:
         try:
             patches.set_variables({name: value for name, value in changes.items() if name not in _LEFT_AS_THEY_ARE})
             redirect(patches, self._target, skip_sleeps)
-            patches.enter_context(IDENTITIES.applied())
+            IDENTITIES.apply(until=patches)
         except BaseException:
             patches.close()
             raise

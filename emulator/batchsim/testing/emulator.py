@@ -48,6 +48,7 @@ class Emulator(Control):
         )
         self._local: LocalTarget | None = None
         self._patches: Patches | None = None
+        self._unused: list[str] = []
 
     @property
     def _target(self) -> LocalTarget:  # type: ignore[override]
@@ -64,7 +65,7 @@ class Emulator(Control):
         self._redirect(patches, self._skip_sleeps)
         # Real work is stopped first, while its clients are still redirected.
         patches.callback(engine.close)
-        self._patches = patches
+        self._patches, self._unused = patches, []
         return self
 
     def __exit__(self, kind: object = None, *_: object) -> None:
@@ -73,7 +74,13 @@ class Emulator(Control):
         if patches is not None:
             patches.close()
         if kind is None:
-            self._report_unused(self.unused_rules())
+            self._report_unused(self._unused + self.unused_rules())
+
+    def load(self, scenario: Source) -> None:
+        # Rules that are replaced before the first call never had their chance.
+        unused = self.unused_rules() if self._ask("calls", limit=1)["calls"] else []
+        super().load(scenario)
+        self._unused += unused
 
     def __call__(self, test: Test) -> Test:
         """Decorates a function, a coroutine function, or each test of a class, which finds it as `self.batchsim`."""
@@ -98,7 +105,8 @@ class Emulator(Control):
         if not issubclass(tests, unittest.TestCase):
             for name, method in inspect.getmembers(tests, inspect.isfunction):
                 if name.startswith("test"):
-                    setattr(tests, name, self(method))
+                    static = isinstance(inspect.getattr_static(tests, name), staticmethod)
+                    setattr(tests, name, staticmethod(self(method)) if static else self(method))
             return
         set_up = tests.setUp
 

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial, wraps
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -20,7 +20,10 @@ class Patches(ExitStack):
         self._watcher = _ImportWatcher()
 
     def replace(self, owner: object, name: str, value: object) -> None:
-        self.callback(setattr, owner, name, getattr(owner, name))
+        if name in vars(owner):
+            self.callback(setattr, owner, name, vars(owner)[name])
+        else:
+            self.callback(delattr, owner, name)  # It was inherited.
         setattr(owner, name, value)
 
     def wrap(self, owner: object, name: str, wrapper: Callable[..., Any]) -> None:
@@ -57,17 +60,16 @@ class Shared:
         self._patches = Patches()
         self._users = 0
 
-    @contextmanager
-    def applied(self) -> Iterator[None]:
+    def apply(self, until: Patches) -> None:
         self._users += 1
-        try:
-            if self._users == 1:
-                self._install(self._patches)
-            yield
-        finally:
-            self._users -= 1
-            if not self._users:
-                self._patches.close()
+        until.callback(self._release)
+        if self._users == 1:
+            self._install(self._patches)
+
+    def _release(self) -> None:
+        self._users -= 1
+        if not self._users:
+            self._patches.close()
 
 
 class _ImportWatcher:

@@ -23,9 +23,9 @@ def redirect(patches: Patches, to: Target, skip_sleeps: bool) -> None:
 
     target.stack.append(to)
     patches.callback(target.stack.remove, to)
-    patches.enter_context(_CLIENTS.applied())
+    _CLIENTS.apply(until=patches)
     if skip_sleeps:
-        patches.enter_context(SKIPPING.applied())
+        SKIPPING.apply(until=patches)
         to.sleeps = Sleeps(control, patches)
         patches.callback(setattr, to, "sleeps", None)
 
