@@ -42,6 +42,7 @@ def overview(world: World, instance_offset: int = 0) -> Json:
         "counts": counts,
         "shortages": [_shortage(each, rules[each.source]) for each in fleet.shortages[:_MARKS]],
         "losses": [_loss(each) for each in islice(reversed(fleet.lost), _MARKS)],
+        "more_losses": len(fleet.lost) > _MARKS,
         "fleet": {
             "instances": [_card(each) for each in islice(instances, instance_offset, instance_offset + _INSTANCES)],
             "live": len(fleet.instances),

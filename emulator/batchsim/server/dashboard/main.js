@@ -48,6 +48,9 @@ async function refresh() {
     const query = { parent: parent?.id ?? null, state, search, offset, limit: PAGE_SIZE, instance_offset: instanceOffset };
     const [view, detail] = await Promise.all([source.timeline(query), chosen && source.detail(chosen)]);
     if (turn !== latestRefresh) return;
+    // The pages in view may have gone, with a reset or with time.
+    if (offset && offset >= view.total) return change({ offset: null });
+    if (instanceOffset && instanceOffset >= view.fleet.total) return change({ instanceOffset: 0 });
     say("trouble", null);
     byId("unlock").hidden = true;
     // Redrawing under the pointer would swallow its click.
@@ -56,7 +59,7 @@ async function refresh() {
     if (turn !== latestRefresh) return;
     byId("unlock").hidden = error.status !== 403;
     say("trouble", error.status === 403 ? null : error.message);
-    // The job in view has gone, with a reset or with time.
+    // So may the job in view.
     if (error.status === 404) Object.assign(choices, chosen ? { chosen: null } : START);
   }
 }

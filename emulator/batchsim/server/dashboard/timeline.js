@@ -50,7 +50,7 @@ class Scale {
 
 function drawTimeline(view, scale, chosen, actions) {
   const now = Date.parse(view.now);
-  const ticks = scale.ticks(Math.max(2, (byId("timeline").clientWidth - 320) / 80));
+  const ticks = scale.ticks(Math.max(2, byId("timeline").clientWidth / 120));
   const shortages = view.shortages.map((shortage) => ({
     from: Date.parse(shortage.from),
     to: shortage.until ? Date.parse(shortage.until) : Infinity,
@@ -73,7 +73,7 @@ function drawTimeline(view, scale, chosen, actions) {
     backdrop,
     el("div.row.axis", {}, el("span.label.quiet", {}, `${dayOf(scale.from)} UTC`), axis),
     bands.filter(Boolean).slice(0, 4).map((band) => fleetRow("Shortage", band)),
-    marks.length > 0 && fleetRow("Hosts lost", marks),
+    marks.length > 0 && fleetRow(view.more_losses ? `The last ${view.losses.length} hosts lost` : "Hosts lost", marks),
     view.jobs.map((job) => jobRow(job, scale, now, job.id === chosen, actions)),
     !view.jobs.length && el("p.empty", {}, "No jobs to show."),
   );
