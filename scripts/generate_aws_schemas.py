@@ -45,6 +45,8 @@ def schema_of(shape, definitions):
     for bound, keyword in zip(("min", "max"), _BOUNDS.get(shape.type_name, ("minimum", "maximum")), strict=True):
         if bound in shape.metadata:
             schema[keyword] = shape.metadata[bound]
+    # Airflow always sends `tags`, empty if need be, and the service takes that.
+    schema.pop("minProperties", None)
     # Terraform sends the action in lower case, and the service takes either.
     if shape.name == "RetryAction":
         schema["pattern"] = "^([Rr][Ee][Tt][Rr][Yy]|[Ee][Xx][Ii][Tt])$"

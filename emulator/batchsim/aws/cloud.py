@@ -6,9 +6,11 @@ from typing import Any
 
 from batchsim.aws import protocols, services
 from batchsim.aws.batch import api
-from batchsim.aws.batch.declared import Declared, declare, merge
+from batchsim.aws.batch.declared import Declared, check_settings, declare, read_declared
 from batchsim.aws.batch.region import Region
+from batchsim.aws.batch.settings import Settings
 from batchsim.aws.caller import DEFAULT_ACCOUNT, DEFAULT_REGION, caller_of
+from batchsim.scenario.errors import ScenarioError
 from batchsim.scenario.rules import Rules
 from batchsim.sim.job import Job
 from batchsim.sim.simulation import Simulation
@@ -32,6 +34,7 @@ class Aws:
         self.options = options
         self.regions: dict[tuple[str, str], Region] = {}
         self._declared: Declared = {}
+        self._settings = Settings({})
 
     def route(self, request: Request) -> Call[Response]:
         account, region_name, service = caller_of(request)
@@ -64,23 +67,35 @@ class Aws:
         return ApiError(status, code, message or usual)
 
     def prepare(self, section: Mapping[str, Any]) -> Callable[[], None]:
-        declared, new = merge(self._declared, section), merge({}, section)
-        scratch = Simulation(self.sim.clock.now_ms)
-        declare(Region(scratch, Rules(scratch), DEFAULT_ACCOUNT, DEFAULT_REGION), declared)
+        """A later load replaces declared resources of the same name, and keeps the others."""
+        new, settings = read_declared(section), Settings(section, self._settings)
+        declared, scratch = self._declared | new, Simulation(self.sim.clock.now_ms)
+        check_settings(settings)
+        if refusals := declare(Region(scratch, Rules(scratch), settings, DEFAULT_ACCOUNT, DEFAULT_REGION), declared):
+            raise ScenarioError(refusals[0])
 
         def apply() -> None:
-            self._declared = declared
+            self._declared, self._settings = declared, settings
             for region in self.regions.values():
-                declare(region, new)
+                region.settings = settings
+                self._declare(region, new)
+                for environment in region.environments:
+                    environment.follow_scenario()
 
         return apply
 
     def find_jobs(self, job_id: str) -> Sequence[Job]:
-        return [job for region in self.regions.values() if (job := region.find_job(job_id))]
+        found = (region.find_job(job_id) or region.find_service_job(job_id) for region in self.regions.values())
+        return list(filter(None, found))
 
     def region(self, account: str, name: str) -> Region:
         region = self.regions.get((account, name))
         if region is None:
-            region = self.regions[account, name] = Region(self.sim, self.rules, account, name)
-            declare(region, self._declared)
+            region = self.regions[account, name] = Region(self.sim, self.rules, self._settings, account, name)
+            self._declare(region, self._declared)
         return region
+
+    def _declare(self, region: Region, declared: Declared) -> None:
+        """A scenario that is sound in itself can still clash with what calls have done to a region."""
+        for refusal in declare(region, declared):
+            self.sim.journal.note(self.sim.clock.now_ms, "scenario", f"in {region.name}, skipped {refusal}")

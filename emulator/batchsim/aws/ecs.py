@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from batchsim.aws.batch.attempt import BatchAttempt
 from batchsim.aws.batch.environments import Environment
 from batchsim.aws.batch.hosts import Host
-from batchsim.aws.batch.job import BatchAttempt
 from batchsim.aws.batch.region import Region
 from batchsim.aws.protocols import bad_parameter, present
 from batchsim.sim.outcome import Ending
@@ -46,7 +46,7 @@ def describe_container_instances(region: Region, body: Json) -> Json:
 
 def _environment(region: Region, body: Json) -> Environment | None:
     cluster = body.get("cluster", "").removeprefix(region.arn("cluster/", "ecs"))
-    return next((each for each in region.environments.values() if each.cluster == cluster), None)
+    return next((each for each in region.environments if each.cluster == cluster and each.platform != "EKS"), None)
 
 
 def _look_up(
@@ -69,15 +69,19 @@ def _look_up(
 
 def _task(attempt: BatchAttempt, with_tags: bool) -> Json:
     status = "STOPPED" if attempt.ending else "PENDING" if attempt.started_ms is None else "RUNNING"
-    containers = [each | {"taskArn": attempt.task_arn, "lastStatus": status} for each in attempt.containers]
+    containers = [
+        {"name": each.get("name", "default"), "image": each["image"], "taskArn": attempt.task_arn, "lastStatus": status}
+        | attempt.result_of(each)
+        for each in attempt.job.task.containers
+    ]
     return present(
         taskArn=attempt.task_arn,
         clusterArn=attempt.environment.cluster_arn,
         containerInstanceArn=attempt.host_arn,
-        availabilityZone=attempt.instance and attempt.instance.pool.zone,
+        availabilityZone=attempt.instance.pool.zone,
         launchType=attempt.platform,
-        cpu=str(attempt.need.millicpus * _CPU_UNITS // 1000),
-        memory=str(attempt.need.memory_mib),
+        cpu=str(attempt.job.task.need.millicpus * _CPU_UNITS // 1000),
+        memory=str(attempt.job.task.need.memory_mib),
         lastStatus=status,
         desiredStatus="STOPPED" if attempt.ending else "RUNNING",
         createdAt=_seconds(attempt.placed_ms),

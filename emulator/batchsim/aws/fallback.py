@@ -1,15 +1,13 @@
 """Hands a call that batchsim does not serve to the emulator that `--aws-fallback` names."""
 
-import http.client
 import re
-from contextlib import closing
 from urllib.parse import quote, urlsplit
 
 from batchsim.aws.protocols import refusal
 from batchsim.wire.calls import ApiError
 from batchsim.wire.http import Request, Response
+from batchsim.wire.outbound import send
 
-_TIMEOUT_SECONDS = 120
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "transfer-encoding", "upgrade"}
 )
@@ -18,20 +16,18 @@ _BUCKET_HOST = re.compile(r"([a-z0-9.-]+)\.localhost(:[0-9]+)?")
 
 
 def forward(url: str, token: str | None, request: Request, service: str, request_id: str) -> Response:
-    """`http.client` reads no proxy variable and follows no redirect, so only `url` is ever contacted."""
-    target = urlsplit(url)
-    kind = http.client.HTTPSConnection if target.scheme == "https" else http.client.HTTPConnection
-    path, headers = target.path.rstrip("/") + _path(request, service), _headers(request, token)
+    """Only `url` is ever contacted: a request chooses the path and the query, and nothing else."""
+    path = urlsplit(url).path.rstrip("/") + _path(request, service)
     query = "&".join(part for part in request.query.split("&") if not token or token not in part)
     try:
-        with closing(kind(target.hostname or "", target.port, timeout=_TIMEOUT_SECONDS)) as connection:
-            connection.request(request.method, f"{path}?{query}" if query else path, request.body or None, headers)
-            answer = connection.getresponse()
-            kept = [(name.lower(), value) for name, value in answer.getheaders() if name.lower() not in _HOP_BY_HOP]
-            return Response(answer.status, kept, answer.read())
-    except (OSError, ValueError, http.client.HTTPException) as error:
+        answer = send(
+            url, request.method, _headers(request, token), request.body or None, f"{path}?{query}" if query else path
+        )
+    except (OSError, ValueError) as error:
         message = f"batchsim got no answer from its AWS fallback ({type(error).__name__}). Is it running?"
         return refusal(request, service, ApiError(502, "BadGateway", message), request_id)
+    answer.headers = [(name.lower(), value) for name, value in answer.headers if name.lower() not in _HOP_BY_HOP]
+    return answer
 
 
 def _path(request: Request, service: str) -> str:

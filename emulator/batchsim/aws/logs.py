@@ -63,15 +63,15 @@ def filter_log_events(region: Region, body: Json) -> Json:
     _check_exists(region, group)
     since_ms, until_ms = body.get("startTime", 0), body.get("endTime")
     found = sorted(
-        (line.time_ms, stream.attempt.order, number, stream.name, line)
+        (line.time_ms, int(stream.attempt.task_id[:24], 16), number, stream.name, line)
         for stream in _chosen(region, group, body)
         for number, line in enumerate(stream.lines, stream.attempt.dropped_log_lines)
         if line.time_ms >= since_ms and (until_ms is None or line.time_ms <= until_ms) and matches(line.text)
     )
     start, end = _page([entry[-1] for entry in found], 0, len(found), forward, position, body)
     events = [
-        _event(line) | {"logStreamName": name, "eventId": f"{time_ms}{order:031}{number:012}"}
-        for time_ms, order, number, name, line in found[start:end]
+        _event(line) | {"logStreamName": name, "eventId": f"{time_ms}{task:031}{number:012}"}
+        for time_ms, task, number, name, line in found[start:end]
     ]
     more = end < len(found) if forward else start > 0
     return present(

@@ -1,30 +1,55 @@
 """Batch's wire format: REST with JSON bodies."""
 
 from functools import partial
+from urllib.parse import parse_qs
 
 import orjson
 
-from batchsim.aws.batch import definitions, environments, guesses, job_calls, queues, submit  # noqa: F401
-from batchsim.aws.batch.errors import Invalid
+from batchsim.aws.batch import (  # noqa: F401 - Importing a module registers its operations.
+    consumables,
+    definitions,
+    environments,
+    guesses,
+    job_calls,
+    job_lists,
+    policies,
+    queues,
+    quota_shares,
+    service_calls,
+    service_environments,
+    snapshot,
+    submit,
+    tags,
+)
+from batchsim.aws.batch.errors import Invalid, require
 from batchsim.aws.batch.operations import OPERATIONS, Operation
 from batchsim.aws.batch.region import Region
 from batchsim.schema import find_problem
-from batchsim.wire.calls import ApiError, Call, RateLimit
+from batchsim.wire.calls import ApiError, Call, Json, RateLimit
 from batchsim.wire.http import Request, Response
 from batchsim.wire.paging import BadToken
 
 _CALLS_PER_SECOND = {"SubmitJob": 50, "SubmitServiceJob": 5}
+_SIZE_LIMITS = {
+    "SubmitJob": ("Job", "submitJobKiB"),
+    "SubmitServiceJob": ("Job", "submitJobKiB"),
+    "RegisterJobDefinition": ("Job definition", "jobDefinitionKiB"),
+}
+_TAGS_PATH = "/v1/tags/"
+_ON_TAGS_PATH = {"POST": "tagresource", "GET": "listtagsforresource", "DELETE": "untagresource"}
+_POSTED = {f"/v1/{name}": each for name, each in OPERATIONS.items() if name not in _ON_TAGS_PATH.values()}
 
 
 def route(region: Region, request: Request) -> Call[Response]:
-    operation = OPERATIONS.get(request.path)
-    if operation is None or request.method != "POST":
-        raise ApiError(
-            404, "UnknownOperationException", f"AWS Batch has no operation at {request.method} {request.path}"
-        )
+    method, path = request.method, request.path
+    operation = _POSTED.get(path) if method == "POST" else None
+    if operation is None:
+        if not path.startswith(_TAGS_PATH) or method not in _ON_TAGS_PATH:
+            raise ApiError(404, "UnknownOperationException", f"AWS Batch has no operation at {method} {path[:200]}")
+        operation = OPERATIONS[_ON_TAGS_PATH[method]]
     rate = _CALLS_PER_SECOND.get(operation.name)
     limit = RateLimit(region.arn(operation.name), rate, 1000) if rate else None
-    return Call(operation.name, operation.writes, partial(_run, region, operation, request.body), limit)
+    return Call(operation.name, operation.writes, partial(_run, region, operation, request), limit)
 
 
 def refusal(error: ApiError, request_id: str) -> Response:
@@ -35,18 +60,29 @@ def refusal(error: ApiError, request_id: str) -> Response:
     return Response(error.status, headers, orjson.dumps({"__type": error.code, "message": message}))
 
 
-def _run(region: Region, operation: Operation, raw: bytes) -> Response:
+def _run(region: Region, operation: Operation, request: Request) -> Response:
+    if limit := _SIZE_LIMITS.get(operation.name):
+        most, size = region.settings.limits[limit[1]], len(request.body) // 1024
+        require(size < most, guesses.TOO_LARGE, limit[0], most, size)
     try:
-        body = orjson.loads(raw or b"{}")
+        body = orjson.loads(request.body or b"{}")
     except orjson.JSONDecodeError:
         raise Invalid(guesses.BAD_JSON) from None
-    if problem := find_problem(operation.schema, body):
+    if request.path.startswith(_TAGS_PATH) and isinstance(body, dict):
+        body |= _members_in_url(request)
+    # A member that is not in the model would be neither checked nor simulated, so it is refused.
+    if problem := find_problem(operation.schema, body, closed=True):
         raise Invalid(str(problem))
     try:
         answer = operation.handler(region, body)
     except BadToken:
         raise Invalid(guesses.BAD_TOKEN) from None
     return Response(200, _headers(region.sim.streams.uuid("request ids")), orjson.dumps(answer))
+
+
+def _members_in_url(request: Request) -> Json:
+    keys = {"tagKeys": parse_qs(request.query).get("tagKeys", [])} if request.method == "DELETE" else {}
+    return {"resourceArn": request.path.removeprefix(_TAGS_PATH), **keys}
 
 
 def _headers(request_id: str) -> list[tuple[str, str]]:

@@ -4,11 +4,17 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
+from batchsim.aws.batch.consumables import put_consumable
 from batchsim.aws.batch.definitions import put_definition
 from batchsim.aws.batch.environments import put_environment
+from batchsim.aws.batch.policies import put_policy
 from batchsim.aws.batch.queues import put_queue
+from batchsim.aws.batch.quota_shares import put_quota_share
 from batchsim.aws.batch.region import Region
+from batchsim.aws.batch.service_environments import put_service_environment
+from batchsim.aws.batch.settings import Settings
 from batchsim.scenario.errors import ScenarioError
+from batchsim.schema import suggest
 from batchsim.wire.calls import ApiError, Json
 
 Declared = dict[tuple[str, str], tuple[str, Json]]
@@ -16,29 +22,42 @@ Declared = dict[tuple[str, str], tuple[str, Json]]
 
 # In the order in which they can refer to each other.
 _KINDS: dict[str, tuple[str, Callable[[Region, Json, bool], object]]] = {
-    "computeEnvironments": ("computeEnvironmentName", put_environment),
-    "jobQueues": ("jobQueueName", put_queue),
-    "jobDefinitions": ("jobDefinitionName", put_definition),
+    "computeEnvironments": ("{computeEnvironmentName}", put_environment),
+    "serviceEnvironments": ("{serviceEnvironmentName}", put_service_environment),
+    "schedulingPolicies": ("{name}", put_policy),
+    "jobQueues": ("{jobQueueName}", put_queue),
+    "quotaShares": ("{jobQueue}/{quotaShareName}", put_quota_share),
+    "consumableResources": ("{consumableResourceName}", put_consumable),
+    "jobDefinitions": ("{jobDefinitionName}", put_definition),
 }
 
 
-def merge(earlier: Declared, section: Mapping[str, Any]) -> Declared:
-    """A later load replaces resources of the same name."""
-    later: Declared = {}
-    for kind, (name_key, _) in _KINDS.items():
+def read_declared(section: Mapping[str, Any]) -> Declared:
+    declared: Declared = {}
+    for kind, (name_format, _) in _KINDS.items():
         for number, body in enumerate(section.get(kind, ())):
-            place = f"aws.{kind}[{number}]"
-            if (kind, body[name_key]) in later:
-                raise ScenarioError(f'{place}: "{body[name_key]}" is declared twice')
-            later[kind, body[name_key]] = place, body
-    return earlier | later
+            place, name = f"aws.{kind}[{number}]", name_format.format_map(body)
+            if (kind, name) in declared:
+                raise ScenarioError(f'{place}: "{name}" is declared twice')
+            declared[kind, name] = place, body
+    return declared
 
 
-def declare(region: Region, declared: Declared) -> None:
+def check_settings(settings: Settings) -> None:
+    for number, rule in enumerate(settings.unmanaged):
+        if (name := rule["instanceType"]) not in settings.machines:
+            hint = suggest(name, settings.machines)[:100]
+            raise ScenarioError(f'aws.unmanagedInstances[{number}].instanceType: "{name}" is unknown; {hint}')
+
+
+def declare(region: Region, declared: Declared) -> list[str]:
+    """Creates or replaces each resource. Gives a sentence for each one that was refused."""
+    refusals = []
     for kind, (_, put) in _KINDS.items():
         for (declared_kind, _), (place, body) in declared.items():
             if declared_kind == kind:
                 try:
                     put(region, deepcopy(body), True)
                 except ApiError as error:
-                    raise ScenarioError(f"{place}: {error.message}") from None
+                    refusals.append(f"{place}: {error.message}")
+    return refusals

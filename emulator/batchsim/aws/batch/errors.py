@@ -1,5 +1,8 @@
 """Batch has one code for every mistake, ClientException; clients tell them apart by the text."""
 
+from collections.abc import Collection, Container, Iterable, Sized
+
+from batchsim.aws.batch import guesses
 from batchsim.wire.calls import ApiError
 
 
@@ -14,6 +17,30 @@ class Invalid(Refused):
     """A request that fails validation. Its text goes out wrapped, with the request id."""
 
 
-def require(condition: object, message: str) -> None:
+def require(condition: object, message: str, *values: object) -> None:
+    """The values are put into the message only if it is needed."""
     if not condition:
-        raise Invalid(message)
+        raise Invalid(message.format(*values) if values else message)
+
+
+def require_between(member: str, value: float | None, least: float, most: float) -> None:
+    require(value is None or least <= value <= most, guesses.BETWEEN, member, least, most)
+
+
+def require_at_most(member: str, items: Sized, most: int) -> None:
+    require(len(items) <= most, guesses.AT_MOST, member, most)
+
+
+def require_one_of(member: str, value: object, choices: Container[object]) -> None:
+    """For the members that the model types as plain strings."""
+    require(value is None or value in choices, guesses.BAD_VALUE, value, member)
+
+
+def require_distinct(values: Collection[object], message: str, *details: object) -> None:
+    require(len(set(values)) == len(values), message, *details)
+
+
+def forbid(body: dict[str, object], members: Iterable[str], where: str) -> None:
+    """Clients send empty values for what they have not set, and the service lets those pass."""
+    for member in members:
+        require(not body.get(member), guesses.NOT_APPLICABLE, member, where)

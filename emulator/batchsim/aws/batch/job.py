@@ -1,4 +1,4 @@
-"""A job's life: from SUBMITTED, through its attempts, to SUCCEEDED or FAILED."""
+"""A container job's life: from SUBMITTED, through its attempts, to SUCCEEDED or FAILED."""
 
 from __future__ import annotations
 
@@ -7,242 +7,291 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-from batchsim.aws.batch import retries
-from batchsim.aws.batch.hosts import Host
-from batchsim.aws.batch.streams import DEFAULT_GROUP, Stream
+from batchsim.aws.batch import events, job_views, retries
+from batchsim.aws.batch.attempt import BatchAttempt
+from batchsim.aws.batch.listing import Listing
+from batchsim.aws.batch.obstacles import Lack, Obstacle
+from batchsim.aws.batch.queued import QueuedJob, Stop, Submission
 from batchsim.scenario.commands import Program
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.catalogue import Need
 from batchsim.sim.instances import Instance
-from batchsim.sim.job import Job, Phase
-from batchsim.sim.outcome import Ending, Outcome
-from batchsim.sim.times import DAY, SECOND
+from batchsim.sim.journal import Transition
+from batchsim.sim.times import SECOND
 from batchsim.wire.calls import Json
 
 if TYPE_CHECKING:
+    from batchsim.aws.batch.consumables import Consumable
     from batchsim.aws.batch.definitions import Definition
     from batchsim.aws.batch.environments import Environment
-    from batchsim.aws.batch.queues import Queue
+    from batchsim.aws.batch.node_ranges import Nodes
+    from batchsim.aws.batch.tasks import Task
 
-RETENTION_MS = 7 * DAY
-_KILLED = 137
+Dependency = tuple["BatchJob", int | None, bool]
+"""A top-level job, the index of the child that is meant, and whether it is N_TO_N."""
+
+_EXECUTION_ENVIRONMENTS = {"EC2": "AWS_ECS_EC2", "FARGATE": "AWS_ECS_FARGATE", "MANAGED_INSTANCES": "AWS_ECS_EC2"}
 
 
 @dataclass(slots=True)
-class Spec:
+class Spec(Submission):
     """A submission, merged with its definition."""
 
-    queue: Queue
     definition: Definition
-    container: Json
-    need: Need
+    task: Task
+    nodes: Nodes | None
+    size: int
+    """How many children it has."""
     parameters: dict[str, str]
-    retry_strategy: Json | None
-    timeout: Json | None
-    tags: dict[str, str]
     depends_on: Sequence[Json]
-
-
-class BatchAttempt(Attempt):
-    """An attempt as the ECS task that it is."""
-
-    __slots__ = ("environment", "order", "status_reason", "task_id")
-    job: BatchJob
-
-    def __init__(self, job: BatchJob, environment: Environment, instance: Instance, outcome: Outcome) -> None:
-        super().__init__(job, instance, job.spec.need, outcome)
-        self.environment = environment
-        self.task_id = job.sim.streams.hex("task ids", 32)
-        self.status_reason: str | None = None
-        self.order = job.sim.journal.order
-        environment.region.tasks[self.task_id] = self
-        environment.region.streams.add(self)
-        environment.region.streams.groups.add(DEFAULT_GROUP)
+    propagate_tags: bool | None
+    consumable_properties: Json | None
+    consumables: Mapping[Consumable, int] | None
+    doom: str | None
+    """Why ECS will refuse it, although Batch took it."""
 
     @property
-    def streams(self) -> list[Stream | None]:
-        return [Stream(DEFAULT_GROUP, f"{self.job.definition}/default/{self.task_id}", self, True)]
-
-    @property
-    def task_arn(self) -> str:
-        return self.environment.region.arn(f"task/{self.environment.cluster}/{self.task_id}", "ecs")
-
-    @property
-    def host_arn(self) -> str | None:
-        return Host(self.instance, self.environment).arn if self.instance and self.platform != "FARGATE" else None
-
-    @property
-    def platform(self) -> str:
-        return "FARGATE" if self.environment.fargate else "EC2"
-
-    @property
-    def containers(self) -> list[Json]:
-        return [{"name": "default"}]
-
-    @property
-    def tags(self) -> dict[str, str]:
-        return {}
+    def unit(self) -> str:
+        return "cpu" if self.task.platform == "EKS" else "VCPU"
 
 
-class BatchJob(Job):
-    __slots__ = ("blockers", "dependents", "rendered", "runnable_ms", "spec", "stop_reason", "terminated")
+class BatchJob(QueuedJob):
+    """A single job, and the base of arrays, multi-node jobs and their children."""
 
-    cloud = "aws"
-    phases: ClassVar = {
-        "SUBMITTED": Phase.WAITING,
-        "PENDING": Phase.WAITING,
-        "RUNNABLE": Phase.WAITING,
-        "STARTING": Phase.STARTING,
-        "RUNNING": Phase.RUNNING,
-        "SUCCEEDED": Phase.SUCCEEDED,
-        "FAILED": Phase.FAILED,
-    }
+    __slots__ = ("blockers", "dependents", "task")
+
+    joint: ClassVar[str | None] = None
+    """What stands between its id and a child's index."""
+    spec: Spec
     attempts: list[BatchAttempt]  # type: ignore[assignment]
+    children: Sequence[BatchJob]
+    parent: BatchJob | None
+    listing: Listing
+    """Its children. Only parents have this and the next."""
+    summary_ms: int
 
-    def __init__(self, spec: Spec, name: str, dependencies: Sequence[BatchJob]) -> None:
-        region = spec.queue.region
-        self.spec = spec
-        self.blockers = dependencies
+    def __init__(self, spec: Spec, name: str, parent: BatchJob | None = None, index: int | None = None) -> None:
+        self.task = spec.task
+        self.blockers: Sequence[BatchJob] = ()
         self.dependents: list[BatchJob] | None = None
-        self.runnable_ms = 0
-        self.stop_reason: str | None = None
-        self.terminated = False
-        self.rendered: object = None
-        """Its DescribeJobs entry, kept until it changes."""
-        sim = region.sim
-        super().__init__(sim, sim.streams.uuid("job ids"), name, "SUBMITTED")
-        region.jobs[self.id] = self
-        spec.queue.jobs.append(self)
-        spec.queue.unfinished[self] = None
-        sim.clock.after(sim.takes(sim.timing.scheduling_ms), self._accept)
+        if parent:
+            state = "PENDING" if parent.joint == ":" else "SUBMITTED"
+            job_id, listings = f"{parent.id}{parent.joint}{index}", [parent.listing]
+        else:
+            job_id, state, listings = spec.queue.region.sim.streams.uuid("job ids"), "SUBMITTED", [spec.queue.jobs]
+            spec.queue.region.jobs[job_id] = self
+            if spec.consumables:
+                listings += [consumable.jobs for consumable in spec.consumables]
+        QueuedJob.__init__(self, spec, job_id, name, state, listings, parent, index)
 
     @property
     def arn(self) -> str:
         return self.spec.queue.region.arn(f"job/{self.id}")
 
     @property
-    def queue(self) -> str:
-        return self.spec.queue.name
-
-    @property
     def definition(self) -> str:
         return self.spec.definition.name
 
     @property
-    def labels(self) -> Mapping[str, str]:
-        return self.spec.tags
+    def needs(self) -> str:
+        return str(self.task.need)
 
-    def move_to(self, state: str, reason: str | None = None) -> None:
-        self.rendered = None
-        super().move_to(state, reason)
+    @property
+    def top(self) -> BatchJob:
+        return self.parent or self
 
-    def start_on(self, environment: Environment, instance: Instance) -> None:
-        rules, container, number = environment.region.rules, self.spec.container, len(self.attempts) + 1
-        variables = partial(self._variables, environment, number)
-        program = Program(tuple(container["command"]), variables, container.get("image"))
-        attempt = BatchAttempt(self, environment, instance, rules.outcome(rules.entry(self, number), program))
-        self.move_to("STARTING")
-        timing = self.sim.timing
-        attempt.start(timing.fargate_start_ms if self.spec.definition.fargate else timing.container_start_ms)
+    @property
+    def shown_attempts(self) -> Sequence[BatchAttempt]:
+        return self.attempts
 
-    def attempt_started(self, attempt: Attempt) -> None:
-        self.move_to("RUNNING")
-        attempt.execute(attempt.outcome, attempt.exit)
-        if self.spec.timeout and (seconds := self.spec.timeout.get("attemptDurationSeconds")):
-            attempt.limit(seconds * SECOND)
+    # Waiting for other jobs.
 
-    def attempt_ended(self, attempt: Attempt) -> None:
-        attempt = self.attempts[-1]
-        reason = attempt.status_reason = self._status_reason(attempt)
-        self.spec.queue.region.scheduler.wake()
-        strategy = self.spec.retry_strategy
-        if attempt.exit_code == 0:
-            self._finish("SUCCEEDED", reason)
-        elif attempt.ending in (Ending.STOPPED, Ending.TIMED_OUT):
-            attempt.exit_code = None if attempt.started_ms is None else _KILLED
-            self._finish("FAILED", reason)
-        elif (
-            strategy
-            and attempt.number < strategy["attempts"]
-            and retries.allows_retry(strategy, attempt.exit_code, attempt.outcome.reason, reason)
-        ):
-            self.spec.queue.region.scheduler.enqueue(self, front=True)
-        else:
-            self._finish("FAILED", reason)
-
-    def stop(self, reason: str, terminate: bool) -> None:
-        """CancelJob, which does not reach a job that has started, or TerminateJob, which does."""
-        started = self.state in ("STARTING", "RUNNING")
-        if self.done or self.stop_reason is not None or (started and not terminate):
-            return
-        self.stop_reason, self.terminated, self.rendered = reason, terminate, None
-        if started:
-            self.attempts[-1].end(Ending.STOPPED, cause="TerminateJob")
-        elif self.state != "PENDING":  # A job that waits for others fails only once they have ended.
-            self.spec.queue.region.scheduler.withdraw(self)
-            self._finish("FAILED", reason)
-
-    def why(self) -> list[str]:
-        if self.state == "PENDING":
-            return [f"It waits for {', '.join(job.id for job in self.blockers if not job.done)}."]
-        return self.spec.queue.region.scheduler.why(self) if self.state == "RUNNABLE" else []
-
-    def forget(self) -> None:
-        super().forget()
-        del self.spec.queue.region.jobs[self.id]
-
-    def _accept(self) -> None:
+    def accept(self, dependencies: Sequence[Dependency]) -> None:
+        """Leaves SUBMITTED."""
         if self.done:
             return
-        if not self.blockers:
-            self.spec.queue.region.scheduler.enqueue(self)
+        if not dependencies:
+            self.enqueue()
             return
         self.move_to("PENDING")
-        for blocker in self.blockers:
-            if not blocker.done:
-                blocker.dependents = blocker.dependents or []
+        self.wait_for([job.member(index) for job, index, _ in dependencies])
+
+    def member(self, index: int | None) -> BatchJob:
+        """Itself, or one of its children."""
+        return self if index is None else self.children[index]
+
+    def wait_for(self, blockers: Sequence[BatchJob]) -> None:
+        self.blockers = blockers
+        ended = False
+        for blocker in blockers:
+            if blocker.done:
+                ended = True
+            elif blocker.dependents is None:
+                blocker.dependents = [self]
+            else:
                 blocker.dependents.append(self)
-        self._check_later()
+        if ended:
+            self._check_later()
 
     def _check_later(self) -> None:
-        self.sim.clock.after(self.sim.timing.scheduling_ms, self._check_dependencies)
+        self.sim.clock.after(0 if self.stopping else self.sim.timing.scheduling_ms, self._check_blockers)
 
-    def _check_dependencies(self) -> None:
+    def _check_blockers(self) -> None:
         if self.state != "PENDING":
             return
         all_ended = all(blocker.done for blocker in self.blockers)
-        if self.stop_reason is not None:
+        if self.stopping:
             if all_ended:
-                self._finish("FAILED", self.stop_reason)
+                self.finish("FAILED", self.stopping.reason)
         elif any(blocker.state == "FAILED" for blocker in self.blockers):
-            self._finish("FAILED", "Dependent Job failed")
+            self.finish("FAILED", "Dependent Job failed")
         elif all_ended:
-            self.spec.queue.region.scheduler.enqueue(self)
+            self.enqueue()
 
-    def _finish(self, state: str, reason: str | None) -> None:
-        self.move_to(state, reason)
-        del self.spec.queue.unfinished[self]
-        self.sim.retain(self, RETENTION_MS)
-        for dependent in self.dependents or ():
-            dependent._check_later()
-        self.blockers, self.dependents = (), None
+    # Finding room.
 
-    def _status_reason(self, attempt: BatchAttempt) -> str | None:
-        if attempt.ending is Ending.EXITED:
-            return attempt.outcome.status_reason or "Essential container in task exited"
-        if attempt.ending is Ending.STOPPED:
-            return self.stop_reason
-        if attempt.ending is Ending.TIMED_OUT:
-            return "Job attempt duration exceeded timeout"
-        if self.spec.definition.fargate:
-            return "Your Spot Task was interrupted."
-        assert attempt.instance
-        return f"Host EC2 (instance {attempt.instance.id}) terminated."
+    def place(self) -> list[Obstacle] | None:
+        spec = self.spec
+        if spec.doom:
+            spec.line.remove(self)
+            self.finish("FAILED", spec.doom)
+            return None
+        if spec.consumables:
+            short = [
+                each for each, amount in spec.consumables.items() if each.in_use + each.promised + amount > each.total
+            ]
+            if short:
+                return [Obstacle(Lack.FULL, each) for each in short]
+        obstacles = []
+        for environment in spec.queue.environments:
+            if environment.closed_by:
+                obstacles.append(Obstacle(environment.closed_by, environment))
+            elif environment.platform != self.task.platform or (self.task.windows and environment.compute.spot):
+                obstacles.append(Obstacle(Lack.UNSUITABLE, environment))
+            elif isinstance(found := self._room_in(environment), Obstacle):
+                obstacles.append(found)
+            else:
+                self._dispatch(environment, found)
+                return None
+        return obstacles or [Obstacle(Lack.UNSUITABLE, spec.queue)]
 
-    def _variables(self, environment: Environment, number: int) -> dict[str, str]:
-        return {entry.get("name", ""): entry.get("value", "") for entry in self.spec.container["environment"]} | {
+    def room_on(self, instance: Instance) -> Need:
+        return self.task.need
+
+    def _room_in(self, environment: Environment) -> Sequence[Instance] | Obstacle:
+        line, need = self.spec.line, self.task.need
+        found = environment.compute.room_for(need, min(len(line.jobs), line.demand // need.millicpus))
+        return found if isinstance(found, Obstacle) else (found,)
+
+    def _dispatch(self, environment: Environment, instances: Sequence[Instance]) -> None:
+        spec = self.spec
+        spec.line.remove(self)
+        spec.line.use(spec.unit, spec.size_units)
+        if spec.consumables:
+            for consumable, amount in spec.consumables.items():
+                consumable.promised += amount
+        for instance in instances:
+            if not instance.ready:
+                environment.region.scheduler.book(self, environment, instances)
+                return
+        self.start_on(environment, instances)
+
+    def release(self, started: bool) -> None:
+        """Gives back what its dispatch took, apart from the room on instances."""
+        spec = self.spec
+        spec.line.use(spec.unit, -spec.size_units)
+        if spec.consumables:
+            for consumable, amount in spec.consumables.items():
+                consumable.give_back(amount, started)
+        spec.queue.region.scheduler.wake()
+
+    # Running.
+
+    def start_on(self, environment: Environment, instances: Sequence[Instance]) -> None:
+        if self.spec.consumables:
+            for consumable, amount in self.spec.consumables.items():
+                consumable.take(amount)
+        self._start(environment, instances)
+
+    def _start(self, environment: Environment, instances: Sequence[Instance]) -> None:
+        attempt = self.new_attempt(environment, instances[0])
+        self.move_to("STARTING")
+        attempt.begin()
+
+    def new_attempt(self, environment: Environment, instance: Instance) -> BatchAttempt:
+        rules, task, number = environment.region.rules, self.task, len(self.attempts) + 1
+        variables = partial(self.variables, environment, number)
+        if task.platform == "EKS":
+            program = Program(
+                task.argv_in_pod(variables()), variables, task.main["image"], None, bool(task.main["command"])
+            )
+        else:
+            program = Program(task.argv, variables, task.main["image"])
+        return BatchAttempt(self, environment, instance, rules.outcome(rules.entry(self, number), program))
+
+    def attempt_started(self, attempt: Attempt) -> None:
+        self.move_to("RUNNING")
+        self.attempts[-1].run()
+        if self.spec.timeout:
+            attempt.limit(self.spec.timeout["attemptDurationSeconds"] * SECOND)
+
+    def attempt_ended(self, attempt: Attempt) -> None:
+        self.attempts[-1].put_into_words()
+        self.conclude(self.attempts[-1])
+
+    def conclude(self, attempt: BatchAttempt) -> None:
+        self.release(started=True)
+        state = self.state_after(attempt)
+        if state == "RUNNABLE":
+            self.retry()
+        else:
+            self.finish(state, attempt.status_reason)
+
+    def state_after(self, attempt: BatchAttempt) -> str:
+        if attempt.exit_code == 0:
+            return "SUCCEEDED"
+        facts = attempt.exit_code, attempt.reason, attempt.status_reason
+        again = attempt.may_be_retried and retries.allows_retry(self.spec.retry_strategy, attempt.number, *facts)
+        return "RUNNABLE" if again else "FAILED"
+
+    def variables(self, environment: Environment, number: int) -> dict[str, str]:
+        variables = self.task.variables | {
             "AWS_BATCH_JOB_ID": self.id,
             "AWS_BATCH_JOB_ATTEMPT": str(number),
             "AWS_BATCH_JQ_NAME": self.queue,
             "AWS_BATCH_CE_NAME": environment.name,
         }
+        if self.task.platform != "EKS":
+            variables["AWS_EXECUTION_ENV"] = _EXECUTION_ENVIRONMENTS[self.task.platform]
+        return variables
+
+    # Ending.
+
+    def finish(self, state: str, reason: str | None) -> None:
+        QueuedJob.finish(self, state, reason)
+        for dependent in self.dependents or ():
+            dependent._check_later()
+        self.blockers, self.dependents = (), None
+
+    def _obey(self, stop: Stop) -> None:
+        if self.state == "PENDING":
+            self._check_blockers()  # A job that waits for others fails only once they have ended.
+        else:
+            super()._obey(stop)
+
+    def why(self) -> list[str]:
+        if waiting := [job.id for job in self.blockers if not job.done]:
+            return [f"It {'will fail after' if self.stopping else 'waits for'} {', '.join(waiting)}."]
+        return super().why()
+
+    def events(self, transition: Transition) -> list[Json]:
+        return events.published(self, transition, "Batch Job", partial(job_views.event_detail, self))
+
+    def forget(self) -> None:
+        super().forget()
+        region = self.spec.queue.region
+        del region.jobs[self.id]
+        for job in (self, *self.children):
+            for attempt in job.attempts:
+                del region.tasks[attempt.task_id]
+        region.streams.forget()

@@ -1,47 +1,77 @@
-"""The calls that read and stop jobs."""
+"""The calls that describe and stop jobs."""
 
-from batchsim.aws.batch import guesses, job_views, resources
-from batchsim.aws.batch.errors import require
+import re
+from collections.abc import Callable
+
+from batchsim.aws.batch import guesses, job_views
+from batchsim.aws.batch.errors import require, require_between
 from batchsim.aws.batch.operations import operation
-from batchsim.aws.batch.queues import Queue
+from batchsim.aws.batch.queued import QueuedJob
 from batchsim.aws.batch.region import Region
-from batchsim.wire import paging
 from batchsim.wire.calls import Json
+
+Find = Callable[[str], QueuedJob | None]
+
+_JOB_ID = re.compile(r"(arn:[^/]{1,200}/)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}([:#][0-9]{1,9})?")
 
 
 @operation
 def describe_jobs(region: Region, body: Json) -> Json:
-    require(len(body["jobs"]) <= 100, "Maximum number of jobs supported is  100 .")
-    jobs = [job for job in map(region.find_job, body["jobs"]) if job]
-    region.sim.pacer.read(jobs)
+    references, pacer = body["jobs"], region.sim.pacer
+    require(len(references) <= 100, "Maximum number of jobs supported is  100 .")
+    jobs = list(filter(None, map(region.jobs.get, references)))
+    if len(jobs) == len(references):
+        pacer.read(jobs)
+    else:
+        # Asking for a child that has not been spawned is waiting for its parent.
+        pacer.read(filter(None, (region.find_job(each) or region.locate_job(each)[0] for each in references)))
+        jobs = list(filter(None, map(region.find_job, references)))
     if region.sim.hidden:
         jobs = [job for job in jobs if not job.hidden]
     return {"jobs": [job.rendered or job_views.described(job) for job in jobs]}
 
 
 @operation
-def list_jobs(region: Region, body: Json) -> Json:
-    require("jobQueue" in body, guesses.LIST_NEEDS_QUEUE)
-    queue = resources.lookup(region, region.queues, Queue, body["jobQueue"])
-    status, start = body.get("jobStatus", "RUNNING"), paging.position_of(body.get("nextToken"))
-    if start is None:
-        region.sim.pacer.read_list((queue, status), queue.unfinished)
-    jobs = enumerate(queue.jobs[start:], start or 0)
-    chosen = (pair for pair in jobs if pair[1].state == status and pair[1].id in region.jobs and not pair[1].hidden)
-    return resources.paged(chosen, body, "jobSummaryList", job_views.summary, most=1000)
-
-
-@operation
 def cancel_job(region: Region, body: Json) -> Json:
-    return _stop(region, body, terminate=False)
+    return stop_one(region.find_job, body, terminate=False)
 
 
 @operation
 def terminate_job(region: Region, body: Json) -> Json:
-    return _stop(region, body, terminate=True)
+    return stop_one(region.find_job, body, terminate=True)
 
 
-def _stop(region: Region, body: Json, terminate: bool) -> Json:
-    if job := region.find_job(body["jobId"]):
+@operation
+def cancel_jobs(region: Region, body: Json) -> Json:
+    return stop_many(region.find_job, body, terminate=False)
+
+
+@operation
+def terminate_jobs(region: Region, body: Json) -> Json:
+    return stop_many(region.find_job, body, terminate=True)
+
+
+def stop_one(find: Find, body: Json, terminate: bool) -> Json:
+    _check_reason(body)
+    if job := find(body["jobId"]):
         job.stop(body["reason"], terminate)
     return {}
+
+
+def stop_many(find: Find, body: Json, terminate: bool) -> Json:
+    """An id that is malformed is an error; one that is merely unknown counts as a success."""
+    require_between("The number of jobs", len(body["jobs"]), 1, 50)
+    _check_reason(body)
+    successful, errors = [], []
+    for job_id in dict.fromkeys(body["jobs"]):
+        if _JOB_ID.fullmatch(job_id):
+            stop_one(find, {"jobId": job_id, "reason": body["reason"]}, terminate)
+            successful.append(job_id)
+        else:
+            message = guesses.BAD_VALUE.format(job_id, "jobId")
+            errors.append({"job": job_id, "code": "ValidationException", "message": message})
+    return {"successful": successful, "errors": errors}
+
+
+def _check_reason(body: Json) -> None:
+    require_between("The length of reason", len(body["reason"]), 1, 1024)

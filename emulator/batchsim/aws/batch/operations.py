@@ -19,12 +19,12 @@ class Operation(NamedTuple):
 
 
 OPERATIONS: dict[str, Operation] = {}
-"""By path."""
+"""By name, in lower case as in a path."""
 
 
 def operation(handler: Handler) -> Handler:
     """Serves `submit_job` as SubmitJob. The handler gets a body of the right shape, and checks before it changes."""
     name = handler.__name__.title().replace("_", "")
     writes = not name.startswith(("Describe", "List", "Get"))
-    OPERATIONS[f"/v1/{name.lower()}"] = Operation(name, handler, writes, f"aws/batch.json#/definitions/{name}Request")
+    OPERATIONS[name.lower()] = Operation(name, handler, writes, f"aws/batch.json#/definitions/{name}Request")
     return handler

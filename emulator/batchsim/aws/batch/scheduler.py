@@ -1,152 +1,169 @@
-"""Places RUNNABLE jobs: queues by priority, each from its head, on its environments in order."""
+"""Places RUNNABLE jobs: queues by priority, each from its head."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
-from batchsim.aws.batch.compute import Lack, NoRoom
+from batchsim.aws.batch.lines import Front
+from batchsim.aws.batch.obstacles import LIMITABLE_CODES, Lack, Obstacle
 from batchsim.sim.instances import Instance
+from batchsim.sim.simulation import Simulation
+from batchsim.sim.times import SECOND
 
 if TYPE_CHECKING:
     from batchsim.aws.batch.environments import Environment
     from batchsim.aws.batch.job import BatchJob
-    from batchsim.aws.batch.queues import Queue
-    from batchsim.aws.batch.region import Region
+    from batchsim.aws.batch.queued import QueuedJob
 
-_REASONS = {
-    Lack.CAPACITY: "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY - "
-    "Service cannot fulfill the capacity requested for instance type [{}]",
-    Lack.MAX_VCPUS: "MISCONFIGURATION:COMPUTE_ENVIRONMENT_MAX_RESOURCE - "
-    "CE(s) associated with the job queue cannot meet the CPU requirement of the job.",
-    Lack.INSTANCE_SIZE: "MISCONFIGURATION:JOB_RESOURCE_REQUIREMENT - The job resource requirement (vCPU/memory/GPU) "
-    "is higher than that can be met by the CE(s) attached to the job queue.",
-}
+
+class Booking(NamedTuple):
+    """A job that waits for a boot holds its room, so that it causes one launch only, but it is still RUNNABLE."""
+
+    job: BatchJob
+    environment: Environment
+    instances: Sequence[Instance]
+    booting: set[Instance]
 
 
 class Scheduler:
-    def __init__(self, region: Region) -> None:
-        self._region = region
-        self._sim = region.sim
+    def __init__(self, sim: Simulation) -> None:
+        self.submitted = 0
+        self._sim = sim
         self._awake = False
-        # A job that waits for a boot holds its room, so that one job launches one instance, but it is still RUNNABLE.
-        self._booting: dict[Instance, dict[BatchJob, Environment]] = {}
-        self._booked: dict[BatchJob, Instance] = {}
-        self._blocked: dict[Queue, list[NoRoom]] = {}
+        self._fronts: dict[Front, None] = {}
+        """Those that have had jobs since the last pass."""
+        self._bookings: dict[QueuedJob, Booking] = {}
+        self._booked_on: dict[Instance, dict[BatchJob, None]] = {}
 
     def wake(self) -> None:
         """Asks for a pass. Everything that happens before it shares that one pass."""
-        if not self._awake:
+        if not self._awake and self._fronts:
             self._awake = True
             self._sim.clock.after(self._sim.takes(self._sim.timing.scheduling_ms), self._run_pass)
 
-    def enqueue(self, job: BatchJob, front: bool = False) -> None:
-        job.runnable_ms = self._sim.clock.now_ms
-        job.move_to("RUNNABLE")
-        self._add(job, front)
-
-    def withdraw(self, job: BatchJob) -> None:
-        job.spec.queue.waiting.pop(job, None)
-        if instance := self._booked.pop(job, None):
-            del self._booting[instance][job]
-            instance.give_back(job.spec.need)
+    def add(self, job: QueuedJob) -> None:
+        line = job.spec.line
+        line.add(job)
+        self._fronts[line.front] = None
         self.wake()
 
+    def withdraw(self, job: QueuedJob) -> None:
+        job.spec.line.remove(job)
+        if booking := self._bookings.get(job):
+            self._unbook(booking)
+            booking.job.release(started=False)
+        self.wake()
+
+    def book(self, job: BatchJob, environment: Environment, instances: Sequence[Instance]) -> None:
+        self._bookings[job] = Booking(job, environment, instances, {each for each in instances if not each.ready})
+        job.spec.queue.booked[job] = None
+        for instance in instances:
+            instance.take(job.room_on(instance))
+            self._booked_on.setdefault(instance, {})[job] = None
+        if job.reason:
+            job.move_to("RUNNABLE")
+
     def instance_ready(self, instance: Instance) -> None:
-        outranked = []
-        for job, environment in self._release(instance).items():
-            if self._outranked(job.spec.queue, environment):
-                outranked.append(job)
+        for job in list(self._booked_on.get(instance, ())):
+            booking = self._bookings[job]
+            booking.booting.discard(instance)
+            if booking.booting:
+                continue
+            if booking.environment.closed_by or self._outranked(booking):
+                self._requeue(job)
             else:
-                job.start_on(environment, instance)
-        for job in reversed(outranked):
-            self._add(job, front=True)
+                self._unbook(booking)
+                job.start_on(booking.environment, booking.instances)
         self.wake()
 
     def instance_gone(self, instance: Instance) -> None:
-        for job in reversed(self._release(instance)):
-            self._add(job, front=True)
+        for job in list(self._booked_on.get(instance, ())):
+            self._requeue(job)
         self.wake()
 
-    def why(self, job: BatchJob) -> list[str]:
-        queue = job.spec.queue
-        if instance := self._booked.get(job):
+    def why(self, job: QueuedJob) -> list[str]:
+        if booking := self._bookings.get(job):
+            instance = next(each for each in booking.instances if not each.ready)
             return [f"Instance {instance.id} ({instance.pool.machine.name}) is booting for it."]
-        head = next(iter(queue.waiting))
-        lines = [f"It needs {job.spec.need}."]
+        front = job.spec.line.front
+        head = front.stuck if front.stuck and front.stuck.state == "RUNNABLE" else job
+        told = f"It needs {job.needs}."
         if head is not job:
-            lines = [f'It is behind "{head.name}" ({head.id}) in queue "{queue.name}", which needs {head.spec.need}.']
-        return lines + [self._explain(no_room) for no_room in self._blocked.get(queue, ())]
+            told = f'It is behind "{head.name}" ({head.id}) in queue "{job.queue}", which needs {head.needs}.'
+        return [told, *(obstacle.explain() for obstacle in front.obstacles)]
 
-    def _explain(self, no_room: NoRoom) -> str:
-        subject, settings = f'Environment "{no_room.environment.name}"', no_room.environment.resources
-        if no_room.shortage and no_room.machine:
-            return f"{subject} cannot launch {no_room.machine.name}. {no_room.shortage.explain(self._sim.clock.now_ms)}"
-        return {
-            Lack.BUSY: f"{subject} is full at maxvCpus={settings.get('maxvCpus')}. Wait, or raise maxvCpus.",
-            Lack.MAX_VCPUS: f"{subject} has maxvCpus={settings.get('maxvCpus')}. Raise it or request fewer vCPUs.",
-            Lack.INSTANCE_SIZE: f"{subject} has no instance type that large. Add one or request less.",
-            Lack.DISABLED: f"{subject} is DISABLED. Enable it.",
-        }[no_room.lack]
+    def _unbook(self, booking: Booking) -> None:
+        job = booking.job
+        del self._bookings[job], job.spec.queue.booked[job]
+        for instance in booking.instances:
+            instance.give_back(job.room_on(instance))
+            del self._booked_on[instance][job]
+            if not self._booked_on[instance]:
+                del self._booked_on[instance]
 
-    def _add(self, job: BatchJob, front: bool) -> None:
-        waiting = job.spec.queue.waiting
-        waiting[job] = None
-        if front:
-            waiting.move_to_end(job, last=False)
-        self.wake()
+    def _requeue(self, job: BatchJob) -> None:
+        self.withdraw(job)
+        self.add(job)
 
-    def _release(self, instance: Instance) -> dict[BatchJob, Environment]:
-        jobs = self._booting.pop(instance, {})
-        for job in jobs:
-            del self._booked[job]
-            instance.give_back(job.spec.need)
-        return jobs
-
-    def _outranked(self, queue: Queue, environment: Environment) -> bool:
+    def _outranked(self, booking: Booking) -> bool:
+        priority = booking.job.spec.queue.priority
         return any(
-            other.priority > queue.priority
-            and environment in other.environments
-            and any(each.environment is environment and each.lack <= Lack.CAPACITY for each in refusals)
-            for other, refusals in self._blocked.items()
+            obstacle.resource is booking.environment and obstacle.lack <= Lack.CAPACITY
+            for front in self._fronts
+            if front.queue.priority > priority
+            for obstacle in front.obstacles
         )
 
     def _run_pass(self) -> None:
         self._awake = False
-        self._blocked.clear()
         self._sim.fleet.stop_waiting(self.wake)
-        queues = [queue for queue in self._region.queues.values() if queue.waiting]
-        for queue in sorted(queues, key=lambda queue: -queue.priority):
-            while queue.waiting and self._place(queue, next(iter(queue.waiting))):
-                pass
+        for front in sorted(self._fronts, key=lambda front: -front.queue.priority):
+            self._serve(front)
 
-    def _place(self, queue: Queue, job: BatchJob) -> bool:
-        if job.runnable_ms == self._sim.clock.now_ms and self._sim.timing.scheduling_ms:
-            self.wake()  # Let a poller see it RUNNABLE first.
-            return False
-        refusals = []
-        for environment in queue.environments:
-            room = environment.compute.room_for(job.spec.need)
-            if isinstance(room, NoRoom):
-                refusals.append(room)
-                continue
-            del queue.waiting[job]
-            if room.ready:
-                job.start_on(environment, room)
-            else:
-                room.take(job.spec.need)
-                self._booting.setdefault(room, {})[job] = environment
-                self._booked[job] = room
-                if job.reason:
-                    job.move_to("RUNNABLE")
-            return True
-        self._block(queue, job, refusals)
-        return False
+    def _serve(self, front: Front) -> None:
+        # A job is not placed in the instant that it became RUNNABLE, so that a poller can see it there.
+        too_new_ms = self._sim.clock.now_ms if self._sim.timing.scheduling_ms else None
+        while job := front.head():
+            if job.runnable_ms == too_new_ms:
+                self.wake()
+                return
+            if obstacles := front.holds_back(job) or job.place():
+                self._block(front, job, obstacles)
+                return
+            if front.stuck:
+                self._unblock(front)
+        self._unblock(front)
+        del self._fronts[front]
 
-    def _block(self, queue: Queue, job: BatchJob, refusals: list[NoRoom]) -> None:
-        self._blocked[queue] = refusals
-        if any(refusal.shortage for refusal in refusals):
-            self._sim.fleet.when_capacity_returns(self.wake)
-        mildest = min(refusals, key=lambda refusal: refusal.lack)
-        reason = _REASONS.get(mildest.lack, "").format(mildest.machine and mildest.machine.name) or None
-        if reason != job.reason:
+    def _block(self, front: Front, job: QueuedJob, obstacles: list[Obstacle]) -> None:
+        clock = self._sim.clock
+        if front.stuck is not job:
+            self._unblock(front)
+            front.stuck, front.stuck_ms = job, clock.now_ms
+        front.obstacles = obstacles
+        mildest = obstacles[0]
+        for obstacle in obstacles:
+            mildest = obstacle if obstacle.lack < mildest.lack else mildest
+            if obstacle.shortage:
+                self._sim.fleet.when_capacity_returns(self.wake)
+        if (reason := mildest.reason) != job.reason:
             job.move_to("RUNNABLE", reason)
+        clock.cancel(front.time_limit)
+        for action in front.queue.detail["jobStateTimeLimitActions"]:
+            if action["reason"] == LIMITABLE_CODES.get(mildest.lack):
+                left_ms = max(0, front.stuck_ms + action["maxTimeSeconds"] * SECOND - clock.now_ms)
+                front.time_limit = clock.after(left_ms, partial(_enforce, job, action))
+
+    def _unblock(self, front: Front) -> None:
+        job, front.stuck, front.obstacles = front.stuck, None, []
+        self._sim.clock.cancel(front.time_limit)
+        if job and job.state == "RUNNABLE" and job.reason:
+            job.move_to("RUNNABLE")  # Only the head of a queue has a reason.
+
+
+def _enforce(job: QueuedJob, action: dict[str, str]) -> None:
+    terminate = action["action"] == "TERMINATE"
+    verb = "Terminated" if terminate else "Canceled"
+    job.stop(f"{verb} by JobStateTimeLimit action due to reason: {action['reason']}", terminate)

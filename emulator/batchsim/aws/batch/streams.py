@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from batchsim.sim.outcome import LogLine
 
 if TYPE_CHECKING:
-    from batchsim.aws.batch.job import BatchAttempt
+    from batchsim.aws.batch.attempt import BatchAttempt
 
 DEFAULT_GROUP = "/aws/batch/job"
 

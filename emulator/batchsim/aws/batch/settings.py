@@ -1,0 +1,50 @@
+"""What the `aws:` section of a scenario sets, beside the resources that it declares."""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from batchsim.sim.catalogue import X86, Machine, Need, machines
+from batchsim.wire.calls import Json
+
+LIMITS = {
+    "evaluateOnExit": 5,
+    "attempts": 10,
+    "dependsOn": 20,
+    "arraySize": 10_000,
+    "computeEnvironments": 50,
+    "jobQueues": 50,
+    "serviceEnvironments": 50,
+    "consumableResources": 50_000,
+    "environmentsPerQueue": 3,
+    "quotaSharesPerQueue": 20,
+    "activeSharesPerQueue": 500,
+    "jobDefinitionKiB": 24,
+    "submitJobKiB": 30,
+}
+
+
+class Settings:
+    """Limits and instance types stay across loads, as the declared resources that rely on them do."""
+
+    def __init__(self, section: Mapping[str, Any], earlier: "Settings | None" = None) -> None:
+        self.limits: dict[str, int] = (earlier.limits if earlier else LIMITS) | section.get("limits", {})
+        self.invalid: Sequence[Json] = section.get("invalidEnvironments", ())
+        self.unmanaged: Sequence[Json] = section.get("unmanagedInstances", ())
+        own = {entry["name"]: _machine(entry) for entry in section.get("instanceTypes", ())}
+        self._own_machines: dict[str, Machine] = (earlier._own_machines if earlier else {}) | own
+
+    @cached_property
+    def machines(self) -> dict[str, Machine]:
+        return machines("aws") | self._own_machines
+
+
+def rule_for(rules: Sequence[Json], environment_name: str) -> Json | None:
+    return next((rule for rule in rules if fnmatchcase(environment_name, rule["computeEnvironment"])), None)
+
+
+def _machine(entry: Json) -> Machine:
+    name, room = entry["name"], Need(entry["vcpus"] * 1000, entry["memory"], entry.get("gpus", 0))
+    price = entry.get("price", 0.05 * entry["vcpus"] + room.gpus)
+    return Machine("aws", name, name.partition(".")[0], room, price, entry.get("architecture", X86))

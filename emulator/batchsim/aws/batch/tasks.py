@@ -1,0 +1,178 @@
+"""What one attempt runs, whether a definition gives it as `containerProperties`, `ecsProperties` or `eksProperties`."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+
+import orjson
+
+from batchsim.aws.batch import guesses, task_checks
+from batchsim.aws.batch.errors import Refused, require, require_at_most
+from batchsim.aws.batch.streams import DEFAULT_GROUP
+from batchsim.sim.catalogue import Need
+from batchsim.wire.calls import Json
+
+CONTAINER, ECS, EKS = STYLES = ("container", "ecsProperties", "eksProperties")
+"""The members under which a job shows its task."""
+
+_LISTS = {
+    CONTAINER: ("command", "environment", "volumes", "mountPoints", "ulimits", "resourceRequirements", "secrets"),
+    ECS: ("command", "dependsOn", "environment", "mountPoints", "resourceRequirements", "secrets", "ulimits"),
+    EKS: ("command", "args", "env", "volumeMounts"),
+}
+_INNER_LISTS = {"linuxParameters": ("devices", "tmpfs"), "logConfiguration": ("secretOptions",)}
+_MERGED_BY = {"environment": "name", "env": "name", "resourceRequirements": "type"}
+_POD_VARIABLE = re.compile(r"\$(\$)|\$\((\w+)\)")
+_LONGEST_OVERRIDES = 8192
+
+
+class Task:
+    """Never changed, so jobs that override nothing share their definition's."""
+
+    def __init__(self, style: str, platform: str, holder: Json, containers: list[Json]) -> None:
+        self.style = style
+        self.platform = platform
+        self.holder = holder
+        """The ECS task's or the pod's own properties. A lone container is its own holder."""
+        self.containers = containers
+        self.need: Need = (
+            task_checks.pod_need(holder, containers) if style == EKS else task_checks.need(containers, platform)
+        )
+        self.main = next(each for each in containers if each.get("essential", True))
+        """The container whose command decides the outcome."""
+        self.argv = (*self.main["command"], *self.main.get("args", ()))
+        self.has_references = any(word.startswith("Ref::") for each in containers for word in _words(each))
+        self.windows: bool = holder.get("runtimePlatform", {}).get("operatingSystemFamily", "").startswith("WINDOWS")
+
+    @classmethod
+    def read(cls, style: str, properties: Json, platform: str, multi_node: bool = False) -> "Task":
+        """Checks a definition's properties, and fills in what Batch does."""
+        if style == CONTAINER:
+            task_checks.check_container(properties, platform, multi_node)
+            version = {"fargatePlatformConfiguration": {"platformVersion": "LATEST"}} if platform == "FARGATE" else {}
+            container = version | _filled_in(style, properties)
+            return cls(style, platform, container, [container])
+        if style == ECS:
+            task_checks.check_ecs(properties, platform)
+            defaults = {"FARGATE": {"platformVersion": "LATEST"}, "MANAGED_INSTANCES": {"networkMode": "host"}}
+            holder = {"volumes": [], **defaults.get(platform, {}), **properties["taskProperties"][0]}
+            containers = [{"essential": True} | _filled_in(style, each) for each in holder["containers"]]
+        else:
+            task_checks.check_eks(properties)
+            holder = {"hostNetwork": True, "volumes": [], **properties["podProperties"]}
+            containers = [_filled_in(style, each) for each in holder["containers"]]
+        return cls(style, platform, holder, containers)
+
+    def shown(self, containers: list[Json] | None = None, **details: object) -> Json:
+        """In the shape of its style, with other containers or more members if they are given."""
+        containers = containers or self.containers
+        if self.style == CONTAINER:
+            return containers[0] | details
+        holder = self.holder | {"containers": containers} | details
+        return {"taskProperties": [holder]} if self.style == ECS else {"podProperties": holder}
+
+    def overridden(self, request: Json) -> "Task":
+        """Under the overrides of a submission, or of one of its node ranges."""
+        keys = {CONTAINER: "containerOverrides", ECS: "ecsPropertiesOverride", EKS: "eksPropertiesOverride"}
+        for style, key in keys.items():
+            require(style == self.style or not request.get(key), guesses.NOT_APPLICABLE, key, "this job definition")
+        overrides: Json = request.get(keys[self.style], {})
+        if not overrides:
+            return self
+        if self.style == CONTAINER:
+            container = _overridden(self.main, overrides, self.platform)
+            return Task(self.style, self.platform, container, [container])
+        holder = dict(self.holder)
+        if self.style == ECS:
+            require_at_most("taskProperties", overrides.get("taskProperties", ()), 1)
+            overrides = (overrides.get("taskProperties") or [{}])[0]
+        else:
+            overrides = overrides.get("podProperties", {})
+            if "initContainers" in overrides:
+                holder["initContainers"] = self._by_name(holder.get("initContainers", []), overrides["initContainers"])
+            if "metadata" in overrides:
+                holder["metadata"] = _merged(holder.get("metadata", {}), overrides["metadata"])
+        return Task(self.style, self.platform, holder, self._by_name(self.containers, overrides.get("containers", [])))
+
+    def substituted(self, parameters: Mapping[str, str]) -> "Task":
+        """With a value for each `Ref::name`. Only whole words are replaced."""
+        if not self.has_references:
+            return self
+
+        def value(word: str) -> str:
+            if word.startswith("Ref::") and word[5:] not in parameters:
+                raise Refused(f"Unable to substitute value. No parameter found for reference {word[5:]}")
+            return parameters[word[5:]] if word.startswith("Ref::") else word
+
+        containers = [
+            each | {key: [value(word) for word in each[key]] for key in ("command", "args") if key in each}
+            for each in self.containers
+        ]
+        return Task(self.style, self.platform, containers[0] if self.style == CONTAINER else self.holder, containers)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        entries = self.main["env" if self.style == EKS else "environment"]
+        return {entry["name"]: entry.get("value", "") for entry in entries}
+
+    def argv_in_pod(self, variables: Mapping[str, str]) -> tuple[str, ...]:
+        """Kubernetes fills in `$(NAME)`."""
+        return tuple(_POD_VARIABLE.sub(lambda it: it[1] or variables.get(it[2], it[0]), word) for word in self.argv)
+
+    @cached_property
+    def too_long_for_ecs(self) -> bool:
+        """Batch hands commands and variables to ECS as overrides, which ECS limits."""
+        if self.style == EKS:
+            return False
+        return (
+            len(orjson.dumps([(each["command"], each["environment"]) for each in self.containers])) > _LONGEST_OVERRIDES
+        )
+
+    @cached_property
+    def log_targets(self) -> list[tuple[str, str | None] | None]:
+        """Each container's log group and stream prefix, if it logs to CloudWatch."""
+        targets: list[tuple[str, str | None] | None] = []
+        for container in self.containers:
+            logging = container.get("logConfiguration", {})
+            options, to_cloudwatch = logging.get("options", {}), logging.get("logDriver", "awslogs") == "awslogs"
+            target = options.get("awslogs-group", DEFAULT_GROUP), options.get("awslogs-stream-prefix")
+            targets.append(target if to_cloudwatch and self.style != EKS else None)
+        return targets
+
+    def _by_name(self, containers: list[Json], overrides: list[Json]) -> list[Json]:
+        result = list(containers)
+        for override in overrides:
+            name = override.get("name")
+            places = [number for number, each in enumerate(result) if not name or each.get("name") == name]
+            require(len(places) == 1, guesses.UNKNOWN_CONTAINER, name or "without a name")
+            result[places[0]] = _overridden(result[places[0]], override, self.platform)
+        return result
+
+
+def _words(container: Json) -> list[str]:
+    return [*container["command"], *container.get("args", ())]
+
+
+def _filled_in(style: str, container: Json) -> Json:
+    filled: Json = {key: [] for key in _LISTS[style]} | container
+    for key, lists in _INNER_LISTS.items():
+        if key in filled:
+            filled[key] = {name: [] for name in lists} | filled[key]
+    if style != EKS:
+        filled["environment"] = [entry for entry in filled["environment"] if entry.get("value")]
+    return filled
+
+
+def _merged(old: Json, new: Json) -> Json:
+    return old | {key: old.get(key, {}) | value if isinstance(value, dict) else value for key, value in new.items()}
+
+
+def _overridden(container: Json, overrides: Json, platform: str) -> Json:
+    task_checks.check_overrides(overrides, platform)
+    merged = dict(container)
+    for key, value in overrides.items():
+        if key in _MERGED_BY:
+            merged[key] = list({entry[_MERGED_BY[key]]: entry for entry in container.get(key, []) + value}.values())
+        elif value:
+            merged[key] = _merged(container.get(key, {}), value) if key == "resources" else value
+    return merged
