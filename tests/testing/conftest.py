@@ -31,7 +31,9 @@ def no_connections(monkeypatch):
         raise OSError("This test opens no connection.")
 
     look_up = socket.getaddrinfo
-    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *a, **k: (look_up if host == "127.0.0.1" else refuse)(host, *a, **k))
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda host, *a, **k: (look_up if host == "127.0.0.1" else refuse)(host, *a, **k)
+    )
     monkeypatch.setattr(socket.socket, "connect", refuse)
     yield
     assert attempts == []

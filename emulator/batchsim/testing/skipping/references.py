@@ -15,7 +15,8 @@ Place = tuple[Any, str]
 class References:
     def __init__(self, functions: Sequence[object]) -> None:
         self._functions = {id(function): function for function in functions}
-        self._sizes: dict[int, int] = {}
+        self._seen: dict[str, object] = {}
+        self._summary: object = None
         self._places: dict[Place, None] = dict.fromkeys(self._search(time))
 
     def swap(self, pairs: Iterable[tuple[object, object]]) -> None:
@@ -33,11 +34,16 @@ class References:
 
     def _search_new_modules(self) -> None:
         """Searching them all takes longer than a test, so a module is searched again only when it has more names."""
-        sizes = self._sizes
-        for name, module in sys.modules.copy().items():
+        modules = sys.modules.copy()
+        # A script or a notebook gains names without any import.
+        summary = len(modules), id(next(reversed(modules.values()))), len(vars(modules["__main__"]))
+        if summary == self._summary:
+            return
+        self._summary = summary
+        for name, module in modules.items():
             # Touching a lazy module, which has a class of its own, would load it.
-            if type(module) is ModuleType and sizes.get(id(module)) != (size := len(module.__dict__)):
-                sizes[id(module)] = size
+            if type(module) is ModuleType and self._seen.get(name) != (state := (id(module), len(vars(module)))):
+                self._seen[name] = state
                 if name.partition(".")[0] not in _LEFT_ALONE:
                     self._places |= dict.fromkeys(self._search(module))
 

@@ -1,0 +1,112 @@
+"""Run by test_aiobotocore.py, in the environment that has aiobotocore."""
+
+import asyncio
+
+import pytest
+from aiobotocore.config import AioConfig
+from aiobotocore.httpsession import AIOHTTPSession
+from aiobotocore.httpxsession import HttpxSession
+from aiobotocore.session import get_session
+from botocore.exceptions import ClientError, ConnectionClosedError, ReadTimeoutError
+
+from batchsim import Emulator, Stuck, connect
+from batchsim.server.engine import Engine
+from batchsim.server.listeners import Listeners
+from tests.support import QUICKSTART
+from tests.testing.support import ENDED, TOO_BIG, TWO_HOURS, seconds_since, with_fault
+
+SESSION = get_session()
+
+
+def client(service="batch", attempts=1, **config):
+    return SESSION.create_client(service, config=AioConfig(retries={"total_max_attempts": attempts}, **config))
+
+
+async def submit(batch, **request):
+    return (await batch.submit_job(jobName="job", jobQueue="default", jobDefinition="hello", **request))["jobId"]
+
+
+async def run_job(batch, interval=30, **request):
+    job_id = await submit(batch, **request)
+    while (job := (await batch.describe_jobs(jobs=[job_id]))["jobs"][0])["status"] not in ENDED:
+        await asyncio.sleep(interval)
+    return job
+
+
+@pytest.mark.batchsim(TWO_HOURS)
+@pytest.mark.parametrize("backend", [AIOHTTPSession, HttpxSession])
+async def test_bare_clients_poll_side_by_side_and_read_the_log(batchsim, backend):
+    began = batchsim.now
+
+    async with client(http_session_cls=backend) as batch, client("logs", http_session_cls=backend) as logs:
+        jobs = await asyncio.gather(*(run_job(batch, 30 + n) for n in range(5)))
+        stream = jobs[0]["container"]["logStreamName"]
+        events = (await logs.get_log_events(logGroupName="/aws/batch/job", logStreamName=stream))["events"]
+
+    assert [job["status"] for job in jobs] == ["SUCCEEDED"] * 5
+    assert 7200 < seconds_since(batchsim, began) < 7500
+    assert [event["message"] for event in events] == ["hello"]
+
+
+@pytest.mark.batchsim(TWO_HOURS)
+async def test_a_timeout_fires_in_virtual_time(batchsim):
+    async with client() as batch:
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(run_job(batch), 3600)
+
+    assert batchsim.job("job").state == "RUNNING"
+
+
+def test_waiting_forever_fails():
+    async def main():
+        async with client() as batch:
+            await run_job(batch, containerOverrides=TOO_BIG)
+
+    with Emulator(QUICKSTART), pytest.raises(Stuck, match="9999 vCPUs"):
+        asyncio.run(main())
+
+
+async def test_a_client_built_earlier_without_credentials_is_redirected():
+    async with client(region_name="eu-west-1") as batch:
+        with Emulator(QUICKSTART):
+            assert ":eu-west-1:" in (await run_job(batch))["jobArn"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "jobs"),
+    [
+        ({"error": "throttle"}, ClientError, 0),
+        ({"error": "drop"}, ConnectionClosedError, 0),
+        ({"error": "lost_answer"}, ConnectionClosedError, 1),
+        ({"latency": "5m"}, ReadTimeoutError, 1),
+    ],
+)
+async def test_faults_arrive_in_botocores_form(batchsim, fault, kind, jobs):
+    batchsim.load(with_fault(**fault))
+
+    async with client() as batch:
+        with pytest.raises(kind):
+            await submit(batch)
+
+    assert len(batchsim.jobs()) == jobs
+
+
+@pytest.mark.batchsim(with_fault(error="unavailable", until="2m"))
+async def test_the_back_off_outlasts_an_outage(batchsim):
+    began = batchsim.now
+
+    async with client(attempts=100) as batch:
+        await submit(batch)
+
+    assert seconds_since(batchsim, began) > 119
+
+
+async def test_through_a_connection():
+    listeners = Listeners(Engine())
+    try:
+        with connect(listeners.url) as sim:
+            sim.load(TWO_HOURS)
+            async with client() as batch:
+                assert (await run_job(batch, 600))["status"] == "SUCCEEDED"
+    finally:
+        listeners.close()

@@ -1,0 +1,11 @@
+import subprocess
+from pathlib import Path
+
+from tests.support import ROOT, TOOLS
+
+
+def test_the_fixture_serves_aiobotocore_under_pytest_asyncio():
+    cases = Path(__file__).with_name("aiobotocore_cases.py")
+    command = [TOOLS / "aiobotocore/bin/pytest", "-q", "--noconftest", "--asyncio-mode=auto", "-W", "error", cases]
+
+    subprocess.run(command, cwd=ROOT, check=True)

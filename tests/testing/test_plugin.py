@@ -1,0 +1,168 @@
+import re
+import textwrap
+
+import boto3
+import pytest
+import yaml
+
+from batchsim import Emulator
+from tests.support import QUICKSTART, ROOT, submit
+from tests.testing.support import wait
+
+HEADER = """
+import boto3, pytest, time, unittest
+from tests.support import QUICKSTART, submit
+from tests.testing.support import TWO_HOURS, wait, with_fault
+"""
+
+
+@pytest.fixture
+def run(project):
+    def run(source, *options, apart=False):
+        project.makepyfile(test_theirs=HEADER + textwrap.dedent(source))
+        return (project.runpytest_subprocess if apart else project.runpytest_inprocess)(*options)
+
+    with Emulator():  # pytester forgets the modules that an inner run is the first to load.
+        import batchsim.testing.pytest_emulator  # noqa: F401
+
+        boto3.client("batch").describe_job_queues()
+    return run
+
+
+def seeds_printed(result):
+    return [int(seed) for seed in re.findall(r"seed=(\d+);", result.stdout.str())]
+
+
+def test_each_test_has_a_stable_seed_which_a_scenario_or_the_option_beats(run):
+    source = """
+        def test_a(batchsim): print(f"seed={batchsim.seed};")
+        def test_b(batchsim): print(f"seed={batchsim.seed};")
+        @pytest.mark.batchsim({"seed": 5})
+        def test_c(batchsim): print(f"seed={batchsim.seed};")
+    """
+
+    a, b, c = seeds_printed(run(source, "-s"))
+
+    assert (a != b, c) == (True, 5)
+    assert seeds_printed(run(source, "-s", "-k", "test_b")) == [b]
+    assert seeds_printed(run(source, "-s", "--batchsim-seed=0")) == [0, 0, 0]
+
+
+def test_a_sweep_beats_the_seed_of_any_scenario_and_markers_add_up(run):
+    source = """
+        pytestmark = pytest.mark.batchsim(QUICKSTART, seeds=50)
+        @pytest.mark.batchsim(seeds=[3, 8])
+        def test_a(batchsim):
+            submit(boto3.client("batch"))
+            batchsim.load({"seed": 5})
+            print(f"seed={batchsim.seed};")
+    """
+
+    assert seeds_printed(run(source, "-s")) == [3, 8]
+    assert seeds_printed(run(source, "-s", "--batchsim-seed=77")) == [77]
+
+
+def test_a_failure_prints_what_replays_it(run, project):
+    source = """
+        @pytest.mark.batchsim({**TWO_HOURS, "extends": ["spot-storm", "flaky-api"]}, seeds=6)
+        def test_a():
+            batch = boto3.client("batch")
+            assert wait(batch, submit(batch), interval=600) == "SUCCEEDED"
+    """
+
+    def story(result):
+        return re.search(r"(?s)Timeline:.*?Jobs:.*?\n\n", re.sub(r"\d{4}-\S+", "", result.stdout.str()))[0]
+
+    sweep = run(source, "-x", "--batchsim-report=reports")
+    text = sweep.stdout.str()
+    seed = re.search(r"start time 20\S+ Replay it with --batchsim-seed=(\d)", text)[1]
+    pasted = yaml.safe_load(textwrap.dedent(re.search(r"(?s)as a scenario:\n(.*?)\n\n", text)[1]))
+
+    assert "RUNNING -> FAILED: Host EC2" in story(sweep)
+    assert story(run(source, f"--batchsim-seed={seed}")) == story(sweep)
+    assert "probability" not in str(pasted) and "per_hour" not in str(pasted)
+    with Emulator(pasted, seed=12345):
+        batch = boto3.client("batch")
+        assert wait(batch, submit(batch), interval=600) == "FAILED"
+    (saved,) = (project.path / "reports").iterdir()
+    assert str(saved) in text and "Host EC2" in saved.read_text()
+
+
+def test_a_rule_that_never_fires_is_reported_once_for_a_sweep(run):
+    result = run("""
+        @pytest.mark.batchsim(with_fault(operation="Typo", error="throttle"), seeds=3)
+        def test_never(): pass
+        @pytest.mark.batchsim(TWO_HOURS, seeds=3)
+        def test_sometimes(batchsim):
+            if batchsim.seed == 1:
+                submit(boto3.client("batch"))
+                batchsim.settle()
+    """)
+
+    result.assert_outcomes(passed=6, warnings=1)
+    result.stdout.fnmatch_lines(["*test_never*", "*UnusedRuleWarning: *faults[[]0] never fired"])
+
+
+def test_a_jobs_function_fails_the_test_itself_with_its_traceback(run):
+    result = run("""
+        def broken(task): raise LookupError("in the job")
+        @pytest.mark.batchsim({**QUICKSTART, "jobs": [{"attempts": [{"run": broken}]}]})
+        @pytest.mark.parametrize("swallowed", [LookupError, ()])
+        def test_a(swallowed):
+            submit(boto3.client("batch"))
+            try: time.sleep(3600)
+            except swallowed: pass
+    """)
+
+    result.assert_outcomes(failed=2)
+    result.stdout.fnmatch_lines(["*def broken(task)*", "E*LookupError: in the job"])
+
+
+def test_monkeypatch_does_not_bring_our_variables_back(run):
+    run("""
+        import os
+        def test_a(monkeypatch, batchsim): monkeypatch.setenv("AWS_ACCESS_KEY_ID", "theirs")
+        def test_b(): assert "AWS_ACCESS_KEY_ID" not in os.environ
+    """).assert_outcomes(passed=2)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("@pytest.mark.batchsim(seeds=0)\ndef test_a(): pass", "seeds must be a count or a list of seeds, not 0"),
+        ("@pytest.mark.batchsim(senario='chaos')\ndef test_a(): pass", "unexpected keyword argument 'senario'"),
+        ("@pytest.mark.batchsim('caos')\ndef test_a(): pass", "the presets are chaos"),
+        ("@pytest.mark.batchsim(seeds=2)\nclass A(unittest.TestCase):\n def test_a(self): pass", "cannot repeat"),
+    ],
+)
+def test_a_mistake_in_the_marker_is_named(run, source, message):
+    result = run(source, "--tb=line")
+
+    result.assert_outcomes(errors=1)
+    assert message in result.stdout.str() + run(source).stdout.str()
+
+
+def test_the_option_redirects_from_before_conftest_and_xdist_workers_keep_apart(run, project):
+    project.makeconftest("import boto3\nassert boto3.client('batch').describe_job_queues()['jobQueues']")
+    source = """
+        from time import sleep
+        BATCH = boto3.client("batch")
+        AT_IMPORT = submit(BATCH)
+        def test_shares_the_sessions():
+            sleep(3600)
+            assert wait(BATCH, AT_IMPORT) == "SUCCEEDED"
+        @pytest.mark.batchsim(seeds=6)
+        def test_has_its_own(batchsim):
+            assert wait(BATCH, submit(BATCH)) == "SUCCEEDED"
+            assert len(batchsim.jobs()) == 1
+    """
+
+    result = run(source, "--batchsim", f"--batchsim-scenario={ROOT}/examples/quickstart.yaml", "-n2", apart=True)
+
+    result.assert_outcomes(passed=7, warnings=0)
+    assert result.duration < 1800  # pytest's own clock has not gained the hour.
+
+
+@pytest.mark.batchsim(QUICKSTART)
+def test_the_marker_alone_is_enough():
+    assert submit(boto3.client("batch"))
