@@ -1,3 +1,4 @@
+import random
 import re
 import textwrap
 
@@ -46,6 +47,23 @@ def test_each_test_has_a_stable_seed_which_a_scenario_or_the_option_beats(run):
     assert (a != b, c) == (True, 5)
     assert seeds_printed(run(source, "-s", "-k", "test_b")) == [b]
     assert seeds_printed(run(source, "-s", "--batchsim-seed=0")) == [0, 0, 0]
+
+
+def test_a_jittered_back_off_replays_and_random_is_restored(run):
+    source = """
+        from botocore.config import Config
+        @pytest.mark.batchsim(with_fault(error="throttle", times=6), seeds=2)
+        def test_a(batchsim):
+            began = batchsim.now
+            submit(boto3.client("batch", config=Config(retries={"mode": "standard", "total_max_attempts": 9})))
+            print(f"took={batchsim.now - began};")
+    """
+    state = random.getstate()
+
+    first, again = (re.findall(r"took=(.*?);", run(source, "-s").stdout.str()) for _ in range(2))
+
+    assert first == again and first[0] != first[1]
+    assert random.getstate() == state
 
 
 def test_a_sweep_beats_the_seed_of_any_scenario_and_markers_add_up(run):

@@ -1,6 +1,8 @@
 """The pytest plugin. Merely having it installed loads no part of the emulator."""
 
+import random
 from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +78,9 @@ def _batchsim(request: pytest.FixtureRequest) -> Iterator["Emulator"]:
     seed = others.pop(_STARTER, options.batchsim_seed)
 
     with PytestEmulator(test.nodeid, seed, **settings) as emulator:
+        # A jittered back-off moves virtual time, so a replay needs the same jitter.
+        request.addfinalizer(partial(random.setstate, random.getstate()))
+        random.seed(f"{test.nodeid} {emulator.seed}")
         test.stash[_EMULATOR] = emulator
         yield emulator
         # The failure's report has named the unused rules, and the item must not keep the simulation alive.

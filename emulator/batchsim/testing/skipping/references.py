@@ -44,7 +44,8 @@ class References:
             # Touching a lazy module, which has a class of its own, would load it.
             if type(module) is ModuleType and self._seen.get(name) != (state := (id(module), len(vars(module)))):
                 self._seen[name] = state
-                if name.partition(".")[0] not in _LEFT_ALONE:
+                # By its own name, because `six.moves.queue` is `queue`.
+                if vars(module).get("__name__", name).partition(".")[0] not in _LEFT_ALONE:
                     self._places |= dict.fromkeys(self._search(module))
 
     def _search(self, owner: Any) -> Iterator[Place]:
