@@ -1,7 +1,7 @@
 """The calls that describe and stop jobs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from batchsim.aws.batch import guesses, job_views
 from batchsim.aws.batch.errors import require, require_between
@@ -23,8 +23,7 @@ def describe_jobs(region: Region, body: Json) -> Json:
     if len(jobs) == len(references):
         pacer.read(jobs)
     else:
-        # Asking for a child that has not been spawned is waiting for its parent.
-        pacer.read(filter(None, (region.find_job(each) or region.locate_job(each)[0] for each in references)))
+        pacer.read(_waited_for(region, references))
         jobs = list(filter(None, map(region.find_job, references)))
     if region.sim.hidden:
         jobs = [job for job in jobs if not job.hidden]
@@ -71,6 +70,15 @@ def stop_many(find: Find, body: Json, terminate: bool) -> Json:
             message = guesses.BAD_VALUE.format(job_id, "jobId")
             errors.append({"job": job_id, "code": "ValidationException", "message": message})
     return {"successful": successful, "errors": errors}
+
+
+def _waited_for(region: Region, references: list[str]) -> Iterator[QueuedJob]:
+    """Asking for a child that has not been spawned is waiting for its parent, which then stays in view."""
+    for job, index in map(region.locate_job, references):
+        if job and (index is None or not job.children or job.watch):
+            yield job
+        if job and index is not None and job.children:
+            yield job.children[index]
 
 
 def _check_reason(body: Json) -> None:

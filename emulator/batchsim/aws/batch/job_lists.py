@@ -1,6 +1,7 @@
 """The calls that list jobs."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
+from itertools import chain
 from typing import Any
 
 from batchsim.aws.batch import guesses, job_views, pages
@@ -28,12 +29,10 @@ def list_jobs(region: Region, body: Json) -> Json:
     if selectors == ["jobQueue"]:
         return list_summaries(region, region.queues.get(body["jobQueue"]).jobs, body, _FILTERS, job_views.summary)
     parent = region.find_job(body[selectors[0]])
-    if parent and not parent.children and pages.start_of(body, 1000) is None:
-        region.sim.pacer.read([parent])
-    is_parent = parent and parent.joint == (":" if selectors == ["arrayJobId"] else "#")
-    listing = parent.listing if parent and is_parent else Listing()
-    # Filters do not apply to children.
-    return list_summaries(region, listing, body | {"filters": []}, (), job_views.summary)
+    body["filters"] = []  # They do not apply to children.
+    if parent is None or parent.joint != (":" if selectors == ["arrayJobId"] else "#"):
+        return list_summaries(region, Listing(), body, (), job_views.summary)
+    return list_summaries(region, parent.listing, body, (), job_views.summary, [] if parent.done else [parent])
 
 
 @operation
@@ -69,13 +68,18 @@ def list_jobs_by_consumable_resource(region: Region, body: Json) -> Json:
 
 
 def list_summaries(
-    region: Region, listing: Listing, body: Json, filter_names: Container[str], render: Callable[[Any], Json]
+    region: Region,
+    listing: Listing,
+    body: Json,
+    filter_names: Container[str],
+    render: Callable[[Any], Json],
+    parents: Iterable[QueuedJob] = (),
 ) -> Json:
     """By status, oldest first; or by one filter, newest first and in any status."""
     require_at_most("filters", body.get("filters", ()), 1)
     start, filters, status = pages.start_of(body, 1000), _filters(body, filter_names), body.get("jobStatus")
     if start is None:
-        region.sim.pacer.read_list((listing, status, str(filters)), listing.unfinished())
+        region.sim.pacer.read_list((listing, status, str(filters)), chain(parents, listing.unfinished()))
     if not filters:
         chosen = listing.jobs_at(listing.in_states([status or "RUNNING"], start))
     else:
