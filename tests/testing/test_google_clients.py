@@ -120,6 +120,18 @@ def test_the_clients_own_retries_wait_in_virtual_time(batchsim, new_client):
     assert len(batchsim.calls("GetJob")) > 2
 
 
+def test_an_async_operation_is_waited_for(batchsim):
+    async def main():
+        client = batch_v1.BatchServiceAsyncClient()
+        name = (await client.create_job(parent=PARENT, job=google_job())).name
+        await asyncio.sleep(600)
+        await (await client.cancel_job(name=name)).result()
+
+    asyncio.run(main())
+
+    assert [job.state for job in batchsim.jobs()] == ["CANCELLED"]
+
+
 @pytest.mark.parametrize("transport", ["grpc", "rest"])
 def test_an_operation_is_waited_for(batchsim, transport):
     client = batch_v1.BatchServiceClient(transport=transport)

@@ -1,7 +1,6 @@
 """What a person needs to read when a test fails."""
 
 from collections.abc import Callable
-from functools import partial
 from textwrap import indent
 from typing import Any
 
@@ -39,14 +38,16 @@ def _as_yaml(scenario: dict[str, Any]) -> list[str]:
     """The declared resources are the same on every day, so they come last and in few lines."""
     import yaml
 
-    keys = sorted(scenario, key=lambda key: (key in _CLOUDS, key not in ("seed", "start_time")))
-    dump = partial(yaml.safe_dump, sort_keys=False, width=110)
-    return [
-        f"{key}: {indent(dump(value, default_flow_style=True), '  ').lstrip()}"
-        if key in _CLOUDS
-        else dump({key: value}, default_flow_style=None if isinstance(value, list | dict) else False)
-        for key, value in zip(keys, map(scenario.get, keys), strict=True)
-    ]
+    parts = []
+    for key in sorted(scenario, key=lambda key: (key in _CLOUDS, key not in ("seed", "start_time"))):
+        value = scenario[key]
+        if key in _CLOUDS:
+            text = yaml.safe_dump(value, default_flow_style=True, sort_keys=False, width=110)
+            parts.append(f"{key}:\n{indent(text, '  ')}")
+        else:
+            style = None if isinstance(value, list | dict) else False
+            parts.append(yaml.safe_dump({key: value}, default_flow_style=style, sort_keys=False, width=110))
+    return parts
 
 
 def _timeline(ask: Ask) -> list[str]:

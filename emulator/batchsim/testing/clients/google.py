@@ -28,7 +28,11 @@ def install(patches: Patches) -> None:
 
 def _is_ours(stub: Any) -> bool:
     """A channel that the user has opened to a local address is left alone."""
-    address = stub._target if hasattr(stub, "_target") else stub._channel.target
+    address = getattr(stub, "_target", None) or getattr(stub._channel, "target", None)
+    if address is None:
+        # In grpcio 1.80 an async channel does not tell its address, but a Batch client puts an interceptor on it.
+        of_batch = any(type(each).__module__.startswith("google.cloud.batch") for each in stub._interceptors or ())
+        return of_batch or stub._method.startswith(_SERVICES)
     host = _AROUND_HOST.sub("", address.decode())
     if hosts.GOOGLE.fullmatch(host):
         return True
