@@ -21,8 +21,9 @@ beside: wheel
 
 pythons: $(PYTHONS:%=python-%)
 
+# pyenv hides each version that it is not told to use.
 python-%: $(VENV)/.dev
-	$(UV) venv --quiet --clear --python $* .tools/$@
+	PYENV_VERSION=$* $(UV) venv --quiet --clear --python $* .tools/$@
 	$(UV) pip install --quiet --compile-bytecode --python .tools/$@ --editable '.[dev]'
 	scripts/offline .tools/$@/bin/pytest -q -n auto
 
