@@ -211,7 +211,7 @@ def test_a_hundred_thousand_jobs(page, server, engine, control):
     page.click("#job-pages-next")
     expect(page.locator(".row.job .name").first).to_have_text("job-25")
     page.click("#instance-pages-next")
-    expect(page.locator("#instance-pages")).to_contain_text("25")
+    expect(page.locator("#instance-pages-previous")).to_be_enabled()
     page.click("#only-failed")
     expect(page.locator(".row.job .name")).to_have_text(["job-54321"])
     assert page.locator("*").count() < 5000
