@@ -11,6 +11,7 @@ from oci.os_management_hub import (
     models,
 )
 
+from batchsim.sim.simulation import MAX_STORED_JOBS
 from batchsim.wire.http import Request
 from tests.oci.support import (
     ARM,
@@ -261,3 +262,18 @@ def test_a_seed_replays_the_same_bytes(engine):
         return send(engine, "GET", "workRequests")
 
     assert play(1) == play(1) != play(2)
+
+
+def test_a_full_emulator_refuses_actions_and_skips_scheduled_runs(hub, engine, control, advance):
+    job = hub.schedule(rule="FREQ=DAILY")
+    engine.world.sim.stored = MAX_STORED_JOBS
+    assert "Reset it" in invalid(hub.update)
+    assert "Reset it" in invalid(hub.jobs.run_scheduled_job_now, job.id)
+    advance("2h")
+    assert any("did not run" in entry["text"] for entry in control("journal")["entries"])
+    assert (hub.listed(), hub.job(job.id).time_next_execution) == ([], at(hours=25))
+
+
+def test_regions_are_limited(hub, engine):
+    statuses = [send(engine, "GET", "workRequests", host=f"osmh.r{n}.oci.oraclecloud.com").status for n in range(100)]
+    assert statuses == [200] * 99 + [400]
