@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import runpy
 from urllib.parse import urlencode
 
@@ -305,6 +306,12 @@ def state(engine):
 
 def test_no_operation_is_missing():
     assert sorted(each.name for each in OPERATIONS.values()) == sorted(MODEL.operation_names)
+
+
+def test_the_docs_cover_every_operation():
+    words = re.findall(r"\w+", (ROOT / "docs" / "aws-fidelity.md").read_text())
+
+    assert [name for name in MODEL.operation_names if name not in words] == []
 
 
 @pytest.mark.parametrize("service", GENERATOR["SERVICES"])

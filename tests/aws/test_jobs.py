@@ -53,6 +53,7 @@ def test_a_poller_sees_every_state_with_its_own_fields(aws):
         ({"failure": "internal_error"}, "Internal error", None, "", 2),
         ({"failure": "invalid_definition"}, "Invalid job definition", None, "", 1),
         ({"exit_code": 1, "reason": "mine", "status_reason": "also mine"}, "also mine", 1, "mine", 2),
+        ({"host_failure_after": 5, "status_reason": "mine"}, "mine", None, "", 2),
         ({"duration": "2h"}, "Job attempt duration exceeded timeout", 137, "", 1),
     ],
 )

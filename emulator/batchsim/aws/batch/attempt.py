@@ -28,7 +28,9 @@ _START_FAILURES = {
     "internal_error": (guesses.INTERNAL_ERROR, None),
     "invalid_definition": (guesses.INVALID_DEFINITION, None),
 }
-_OUT_OF_MEMORY = "OutOfMemoryError: Container killed due to memory usage"
+# The statusReason, and the container's reason if it ran out of memory.
+_EXITED_TASK = "Essential container in task exited", "OutOfMemoryError: Container killed due to memory usage"
+_EXITED_POD = None, "OOMKilled"
 
 
 class BatchAttempt(Attempt):
@@ -69,17 +71,19 @@ class BatchAttempt(Attempt):
     def put_into_words(self) -> None:
         """Call once it has ended."""
         ending, outcome, job = self.ending, self.outcome, self.job
-        usual, reason = "Essential container in task exited", None
+        usual: str | None
+        reason: str | None
         if ending is Ending.EXITED:
-            reason = _OUT_OF_MEMORY if outcome.failure == "out_of_memory" else None
+            usual, reason = _EXITED_POD if job.task.platform == "EKS" else _EXITED_TASK
+            reason = reason if outcome.failure == "out_of_memory" else None
         elif ending is Ending.FAILED_TO_START:
             usual, reason = _START_FAILURES[outcome.failure or "start_failure"]
             reason = reason and reason.format(job.task.main["image"])[:255]
         else:
             self._put_interruption_into_words()
-            if not (ending is Ending.HOST_FAILED and outcome.failure == "host_failure"):
-                return
-            usual = self.status_reason or usual
+            if not (self.cause or "").startswith(outcome.source):
+                return  # A rule's own words are for the ending that it brought about.
+            usual, reason = self.status_reason, None
         self.status_reason, self.reason = outcome.status_reason or usual, outcome.reason or reason
 
     def _put_interruption_into_words(self) -> None:
@@ -137,6 +141,5 @@ class BatchAttempt(Attempt):
     @property
     def tags(self) -> Tags:
         """The ECS task's."""
-        job = self.job
-        top = job.top
-        return job.spec.definition.detail["tags"] | top.tags_at(self.order + 1) if job.spec.propagate_tags else {}
+        spec, top = self.job.spec, self.job.parent or self.job
+        return spec.definition.detail["tags"] | top.tags_at(self.order + 1) if spec.propagate_tags else {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from batchsim.aws.batch.instance_types import Chooser, machines_named
@@ -90,9 +90,9 @@ class Compute:
         smallest = fitting[0].room.millicpus
         if (smallest if self._strict else need.millicpus) > self.max_millicpus:
             return Obstacle(Lack.MAX_VCPUS, self.environment)
-        # An idle instance is too small for this job, so it may make way.
-        headroom = self._headroom() + (0 if self._fargate else _millicpus(self.group.idle))
-        if headroom < (smallest if self._strict else 1):
+        least = smallest if self._strict else 1
+        headroom = self._headroom() if self._fargate else self._headroom_with_eviction(least)
+        if headroom < least:
             return Obstacle(Lack.BUSY, self.environment)
         if not self._fargate:
             fitting = self._chooser.ranked(need, max(1, min(backlog, headroom // need.millicpus)))
@@ -113,9 +113,10 @@ class Compute:
         machines = [each for each in machines if (count - spare) * each.room.millicpus + spare <= self.max_millicpus]
         if not machines:
             return Obstacle(Lack.MAX_VCPUS, environment)
-        obstacle, headroom = Obstacle(Lack.BUSY, environment), self._headroom() + _millicpus(self.group.idle)
+        obstacle = Obstacle(Lack.BUSY, environment)
         for machine in machines[: 1 if self._waits_for_best else None]:
-            if (count - spare) * machine.room.millicpus + spare > headroom:
+            least = (count - spare) * machine.room.millicpus + spare
+            if self._headroom_with_eviction(least) < least:
                 continue
             hosts = [each for each in self.group.idle if each.pool.machine == machine][:count]
             pool = self._pool(machine, self._zones[0])
@@ -162,6 +163,15 @@ class Compute:
     def _headroom(self) -> int:
         return self.max_millicpus - (self.millicpus if self._retired else self.group.millicpus)
 
+    def _headroom_with_eviction(self, wanted: int) -> int:
+        """Idle instances do not suit the job that asks, so as many as it takes may make way for it."""
+        headroom = self._headroom()
+        for instance in self.group.idle:
+            if headroom >= wanted:
+                break
+            headroom += instance.pool.machine.room.millicpus
+        return headroom
+
     def _launch_best(self, ranked: Sequence[Machine], headroom: int, boot_ms: int | None) -> Instance | Obstacle:
         obstacle = Obstacle(Lack.BUSY, self.environment)
         for machine in ranked:
@@ -188,11 +198,9 @@ class Compute:
         return instance
 
     def _evict_surplus(self, keep: Sequence[Instance]) -> None:
-        if self._headroom() < 0:
-            kept = set(keep)
-            for instance in list(self.group.idle):
-                if instance not in kept and self._headroom() < 0:
-                    self.group.terminate(instance)
+        kept = set(keep)
+        while self._headroom() < 0 and (idle := next((each for each in self.group.idle if each not in kept), None)):
+            self.group.terminate(idle)
 
     def _gone(self, instance: Instance) -> None:
         region = self.environment.region
@@ -220,10 +228,6 @@ def managed_instance_types(provider: Json) -> list[str]:
         provider["instanceLaunchTemplate"].get("instanceRequirements", {}).get("allowedInstanceTypes", [])
     )
     return names
-
-
-def _millicpus(instances: Iterable[Instance]) -> int:
-    return sum(instance.pool.machine.room.millicpus for instance in instances)
 
 
 def _lose(group: Group, cause: str) -> None:

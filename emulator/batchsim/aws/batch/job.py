@@ -97,10 +97,6 @@ class BatchJob(QueuedJob):
         return str(self.task.need)
 
     @property
-    def top(self) -> BatchJob:
-        return self.parent or self
-
-    @property
     def shown_attempts(self) -> Sequence[BatchAttempt]:
         return self.attempts
 
