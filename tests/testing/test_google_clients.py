@@ -166,8 +166,8 @@ def test_a_grpc_future(batchsim):
     assert error.code() is grpc.StatusCode.NOT_FOUND
 
 
-def test_a_channel_of_the_users_own_to_a_local_server_is_left_alone(batchsim, server, control):
-    server.grpc.start()
+def test_a_channel_of_the_users_own_to_a_local_server_is_left_alone(batchsim, server, control, monkeypatch):
+    monkeypatch.undo()  # This one may connect.
     with grpc.insecure_channel(server.grpc.address) as channel:
         transport = batch_v1.BatchServiceClient.get_transport_class("grpc")(channel=channel)
         batch_v1.BatchServiceClient(transport=transport).list_jobs(parent=PARENT)

@@ -120,6 +120,18 @@ print(batch.describe_jobs(jobs=[job_id])["jobs"][0]["status"])
     assert subprocess.check_output([sys.executable, "-c", script, *at_start], env=variables, cwd=ROOT) == b"RUNNING\n"
 
 
+def test_a_subprocess_can_connect_to_the_fixture_over_grpc(batchsim):
+    script = f"""
+import os, batchsim
+from google.cloud import batch_v1
+with batchsim.connect(os.environ["BATCHSIM_URL"]):
+    batch_v1.BatchServiceClient().create_job(parent="{PARENT}", job={google_job()}, job_id="from-afar")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+    assert [job.name for job in batchsim.jobs()] == ["from-afar"]
+
+
 def test_with_skipping_off_a_connection_leaves_time_alone(server):
     real = time.sleep
 

@@ -15,7 +15,7 @@ class Connection(Control):
         self._target = DistantTarget(url, token)
         self._skip_sleeps = skip_sleeps
         self._patches = Patches()
-        self._ask("health")
+        self._ask("clock")
 
     def __enter__(self) -> Self:
         self._redirect(self._patches, self._skip_sleeps)

@@ -34,7 +34,7 @@ class DistantTarget(Target):
         try:
             return outbound.send(self.url, request.method, headers, request.body or None, path)
         except OSError:
-            self.control("health")  # A server that is gone deserves a plainer error than a broken connection.
+            self.control("clock")  # A server that is gone deserves a plainer error than a broken connection.
             return Response(0, [], b"", dropped=True)
 
     def rpc(self, method: str, payload: bytes) -> Answer[bytes]:

@@ -3,14 +3,14 @@
 import atexit
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, cast
 
 from batchsim.scenario.model import Scenario
 from batchsim.server import grpc_listener
 from batchsim.server.controls import Controls
 from batchsim.server.engine import Engine
-from batchsim.server.listeners import Listeners
+from batchsim.server.listeners import open_grpc, open_http
 from batchsim.testing import target
 from batchsim.testing.target import Reply, Target
 from batchsim.wire.calls import Answer, Json
@@ -21,12 +21,10 @@ class LocalTarget(Target):
     blocks = False
 
     def __init__(self, engine: Engine) -> None:
-        listeners = _listeners(os.getpid())
         self.engine = engine
-        self.url = engine.url = listeners.url
+        self.url = engine.url = str(_served(os.getpid()).url)
         self.token = engine.options.token
         self._controls = Controls(engine)
-        engine.grpc_port = listeners.grpc_port
 
     def control(self, verb: str, /, **arguments: Any) -> Json:
         return self._controls(verb, **arguments)
@@ -71,10 +69,22 @@ class _CurrentEngine:
         engines = (each.engine for each in reversed(target.stack) if isinstance(each, LocalTarget))
         return getattr(next(engines, self._none), name)
 
+    @cached_property
+    def grpc_port(self) -> int:
+        """Opened when another process asks for it, because a grpcio server prints warnings at every fork."""
+        listener = open_grpc(cast(Engine, self))
+        _close_at_exit(listener.close)
+        return listener.port
+
 
 @cache
-def _listeners(process_id: int) -> Listeners:
+def _served(process_id: int) -> Engine:
     """A forked process does not inherit the threads that serve its parent's."""
-    listeners = Listeners(cast(Engine, _CurrentEngine()))
-    atexit.register(lambda: listeners.close() if os.getpid() == process_id else None)
-    return listeners
+    engine = cast(Engine, _CurrentEngine())
+    _close_at_exit(open_http(engine).close)
+    return engine
+
+
+def _close_at_exit(close: Callable[[], None]) -> None:
+    process_id = os.getpid()
+    atexit.register(lambda: close() if os.getpid() == process_id else None)

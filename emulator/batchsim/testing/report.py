@@ -1,5 +1,6 @@
 """What a person needs to read when a test fails."""
 
+from collections import Counter
 from collections.abc import Callable
 from textwrap import indent
 from typing import Any
@@ -7,15 +8,15 @@ from typing import Any
 Ask = Callable[..., dict[str, Any]]
 
 _CLOUDS = ("aws", "google", "oci")
-_UNFINISHED = ("waiting", "starting", "running", "stopping")
+_SUSPECT = ("waiting", "starting", "running", "stopping", "failed")
 _JOBS_EXPLAINED = 3
 _TIMELINE_LINES = 40
 _JOURNAL_ENTRIES = 20_000
 
 
 def explanations(ask: Ask) -> list[str]:
-    """Of the first unfinished jobs or, if there are none, of the latest jobs."""
-    jobs = [job for phase in _UNFINISHED for job in ask("jobs", state=phase, limit=_JOBS_EXPLAINED)["jobs"]]
+    """Of the first unfinished or failed jobs or, if there are none, of the latest jobs."""
+    jobs = [job for phase in _SUSPECT for job in ask("jobs", state=phase, limit=_JOBS_EXPLAINED)["jobs"]]
     jobs = jobs or ask("jobs", offset=max(0, ask("jobs", limit=0)["total"] - _JOBS_EXPLAINED))["jobs"]
     # Two accounts can hold the same id, which `explain` refuses.
     unique = [job for job in jobs[:_JOBS_EXPLAINED] if ask("jobs", search=job["id"], limit=0)["total"] == 1]
@@ -51,18 +52,21 @@ def _as_yaml(scenario: dict[str, Any]) -> list[str]:
 
 
 def _timeline(ask: Ask) -> list[str]:
-    """Calls that went well are left out, except for the first of each kind."""
+    """Every call that may have made a job, and the first of each other kind."""
     quiet = ask("journal", requests=False, limit=_TIMELINE_LINES * 2)["entries"]
     entries = ask("journal", limit=_JOURNAL_ENTRIES)["entries"]
     # After a very long wait, the calls alone would fill the timeline.
     earlier = [entry for entry in quiet if entries and entry["time"] < entries[0]["time"]]
-    lines, seen = [], set()
+    repeats = Counter(entry["text"] for entry in entries if entry["kind"] == "request")
+    lines = []
     for entry in earlier + entries:
-        routine = entry["kind"] == "request" and not (entry["error"] or entry["fault"])
-        if not (routine and entry["text"] in seen):
-            lines.append(f"{entry['time'].rstrip('Z').partition('.')[0]}  {entry['text']}")
-        if routine and not entry["operation"].startswith(("Submit", "Create")):
-            seen.add(entry["text"])
+        text = entry["text"]
+        if entry["kind"] == "request" and not entry["operation"].startswith(("Submit", "Create")):
+            count = repeats.pop(text, 0)
+            if not count:
+                continue
+            text += f", the first of {count}" if count > 1 else ""
+        lines.append(f"{entry['time'].rstrip('Z').partition('.')[0]}  {text}")
     if (surplus := len(lines) - _TIMELINE_LINES) > 0:
         half = _TIMELINE_LINES // 2
         lines[half:-half] = [f"({surplus} more)"]

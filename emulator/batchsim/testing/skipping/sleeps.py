@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 from weakref import WeakSet
 
@@ -17,7 +18,7 @@ NS_PER_MS = 1_000_000
 QUIET_SECONDS = 0.02
 """How long a thread that is neither parked nor calling holds time back."""
 _GRACE_SECONDS = 0.001
-"""The same, for one that has not moved since it last did so."""
+"""The same, for one that is where a thread has stayed that long before."""
 _START_SECONDS = 2
 """How long a new thread may take over its first call."""
 _MAX_JUMPS_BETWEEN_CALLS = 10_000
@@ -49,8 +50,9 @@ class Sleeps:
         self._active_at = 0.0
         self._known = _users_threads()
         self._starting_until = 0.0
-        self._places: dict[threading.Thread, object] = {}
-        self._settled = False
+        self._places: set[tuple[CodeType, int]] = set()
+        self._resting: set[tuple[CodeType, int]] = set()
+        """Where threads have been while time jumped without them."""
         patches.callback(self._hold, 1)
 
     @contextmanager
@@ -87,9 +89,11 @@ class Sleeps:
                     self._busy += patience <= 0
                 if patience <= 0:
                     self._jump()
-                elif (left := began + seconds - real_monotonic()) <= 0 or sleeper.wait(
-                    min(patience, left, QUIET_SECONDS)
-                ):
+                    continue
+                waited = real_monotonic() - began
+                # A thread that has just handed over a result comes to rest soon, so it is worth an early second look.
+                pause = QUIET_SECONDS if patience == math.inf else min(max(waited, _GRACE_SECONDS), QUIET_SECONDS)
+                if waited >= seconds or sleeper.wait(min(patience, pause, seconds - waited)):
                     return
         finally:
             with self._lock:
@@ -121,17 +125,15 @@ class Sleeps:
         starting = now < self._starting_until
         awake = [each for each in threads if each not in self._parked and (starting or each in self.callers)]
         if not awake:
+            self._places = set()
             return until_eager
         # A thread that is blocked in C never shows as parked, but it stays at the same instruction.
         frames = sys._current_frames()
-        places: dict[threading.Thread, object] = {
-            each: (frame.f_code, frame.f_lasti) for each in awake if (frame := frames.get(each.ident or 0))
-        }
-        if not places.items() <= self._places.items():
-            self._places, self._settled = places, False
-            if starting:
-                self._active_at = now
-        return max(until_eager, self._active_at + (_GRACE_SECONDS if self._settled else quiet_seconds) - now)
+        places = {(frame.f_code, frame.f_lasti) for each in awake if (frame := frames.get(each.ident or 0))}
+        if starting and places != self._places:
+            self._active_at = now
+        self._places = places
+        return max(until_eager, self._active_at + (_GRACE_SECONDS if places <= self._resting else quiet_seconds) - now)
 
     def _next_ns(self) -> float:
         return min(sleeper.wake_ns for sleeper in self._parked.values())
@@ -142,7 +144,8 @@ class Sleeps:
             with self._lock:
                 from_ns = MONOTONIC.lead_ns
                 by_ms = max(0, math.ceil((self._next_ns() - from_ns) / NS_PER_MS))
-                polled, self._settled = not self._jumps_since_call, True
+                polled = not self._jumps_since_call
+                self._resting |= self._places
                 self._jumps_since_call += 1
             lasted_ms = self._progress.sleep(by_ms, polled)
             with self._lock:
