@@ -10,7 +10,7 @@ run: $(VENV)/.installed
 	$(BIN)/batchsim serve --scenario examples/quickstart.yaml
 
 test: $(VENV)/.dev
-	scripts/offline $(BIN)/pytest -q -n auto
+	scripts/offline $(BIN)/pytest -q -n auto -o faulthandler_timeout=240 -o faulthandler_exit_on_timeout=true
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -29,6 +29,6 @@ def test_a_seed_replays_byte_for_byte_in_any_process():
     assert digest("5", "1") == digest("5", "2") != digest("6", "1")
 
 
-@pytest.mark.parametrize("seed", [0, 2, 3])
+@pytest.mark.parametrize("seed", range(5))
 def test_more_polls_change_nothing(seed):
     assert Workload(seed).run() == Workload(seed, extra_polls=True).run()

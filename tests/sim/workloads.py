@@ -56,7 +56,7 @@ class Workload:
         }
         if chance() < 0.2:
             request["timeout"] = {"attemptDurationSeconds": 600}
-        if chance() < 0:
+        if chance() < 0.1:
             request["arrayProperties"] = {"size": pick([2, 5])}
         if self.job_ids and chance() < 0.3:
             request["dependsOn"] = [{"jobId": pick(self.job_ids)}]

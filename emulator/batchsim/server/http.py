@@ -2,7 +2,9 @@
 
 import asyncio
 import socket
+import sys
 import threading
+import time
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from batchsim.server.app import App
 
 _MAX_CONNECTIONS = 8192
+_CLOSING_SECONDS = 0.3
 # granian would otherwise replace the logging set-up of the process that embeds it.
 _KEEP_LOGGING = {"incremental": True, "handlers": {}, "loggers": {}}
 
@@ -41,10 +44,15 @@ class HttpListener(Server):
         self._thread = threading.Thread(target=self._run, name="batchsim-http", daemon=True)
         self._thread.start()
 
-    def close(self, wait_seconds: float = 0.2) -> None:
-        """Stops accepting. Connections that are idle or half sent are not waited for."""
+    def close(self) -> None:
+        """Stops accepting. Connections that are half sent are not waited for."""
+        give_up_at = time.perf_counter() + _CLOSING_SECONDS
         self._loop.call_soon_threadsafe(self.stop)
-        self._thread.join(wait_seconds)
+        self._thread.join(_CLOSING_SECONDS)
+        # One of granian's threads may still be returning from its last call into Python. Were the interpreter to
+        # end meanwhile, the process would abort.
+        while _foreign_threads() and time.perf_counter() < give_up_at:
+            threading.Event().wait(0.001)  # Not `time.sleep`, which a test may be skipping.
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
@@ -77,6 +85,11 @@ class HttpListener(Server):
                 protocol.writer(answer.status, answer.headers).abort()
             else:
                 protocol.write_bytes(answer.status, answer.headers, answer.body)
+
+
+def _foreign_threads() -> set[int]:
+    """Threads that are running Python code, but that Python did not start."""
+    return sys._current_frames().keys() - {thread.ident for thread in threading.enumerate()}
 
 
 async def _read_up_to_limit(protocol: Any) -> bytes:
