@@ -3,17 +3,26 @@
 import json
 import re
 from contextlib import contextmanager
+from functools import cache
 
 import pytest
 from botocore.exceptions import ClientError
 
-from tests.support import describe, load, submit
+from tests.support import aws_client, describe, load, submit
 
 ARN = "arn:aws:batch:us-east-1:123456789012:"
 ROLE = "arn:aws:iam::123456789012:role/batch"
 NETWORK = {"subnets": ["subnet-1"], "securityGroupIds": ["sg-1"]}
 
-_TYPES = {"string": str, "boolean": bool, "integer": int, "long": int, "float": (int, float), "double": (int, float)}
+_TYPES = {
+    "timestamp": float,
+    "string": str,
+    "boolean": bool,
+    "integer": int,
+    "long": int,
+    "float": (int, float),
+    "double": (int, float),
+}
 
 
 def check_shape(shape, value, place):
@@ -37,6 +46,14 @@ def check_answer(http_response, model, **_):
     assert http_response.status_code < 500, http_response.content
     if http_response.status_code == 200:
         check_shape(model.output_shape, json.loads(http_response.content), model.name)
+
+
+@cache
+def checked_client(service, url):
+    """A boto3 client whose every answer is checked against botocore's output shape."""
+    client = aws_client.__wrapped__(service, url)
+    client.meta.events.register("after-call", check_answer)
+    return client
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from tests.aws.support import (
     ROLE,
     amounts,
     attempts,
+    checked_client,
     container,
     definition,
     ecs_definition,
@@ -71,7 +72,7 @@ def test_failures(aws, entry, status_reason, exit_code, reason, tries):
 
 def test_a_failed_pull_names_a_stream_that_does_not_exist(aws, server):
     aws.given(jobs=[attempts({"failure": "image_pull"})])
-    job, logs = aws.run(), aws_client("logs", server.url)
+    job, logs = aws.run(), checked_client("logs", server.url)
 
     assert "startedAt" not in job
     with pytest.raises(logs.exceptions.ResourceNotFoundException):
@@ -228,7 +229,7 @@ def test_tags_reach_the_task_only_when_propagated(aws, server):
 
     def task_tags(**request):
         task_arn, cluster = aws.run(**request)["container"]["taskArn"], aws.environment()["ecsClusterArn"]
-        tasks = aws_client("ecs", server.url).describe_tasks(cluster=cluster, tasks=[task_arn], include=["TAGS"])
+        tasks = checked_client("ecs", server.url).describe_tasks(cluster=cluster, tasks=[task_arn], include=["TAGS"])
         return {tag["key"]: tag["value"] for tag in tasks["tasks"][0]["tags"]}
 
     assert task_tags(tags={"a": "job"}) == {}
@@ -244,7 +245,9 @@ def test_log_options_name_the_stream(aws, server):
 
     assert shown["logConfiguration"] == logging | {"secretOptions": []}
     assert shown["logStreamName"].startswith("run/default/")
-    events = aws_client("logs", server.url).get_log_events(logGroupName="mine", logStreamName=shown["logStreamName"])
+    events = checked_client("logs", server.url).get_log_events(
+        logGroupName="mine", logStreamName=shown["logStreamName"]
+    )
     assert events["events"][0]["message"] == "hi"
 
 

@@ -4,6 +4,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from batchsim.wire.http import Request
+from tests.aws.support import checked_client
 from tests.support import QUICKSTART, aws_client, describe, load, submit
 
 GROUP = "/aws/batch/job"
@@ -12,7 +13,7 @@ LINES = ["epoch 1", "epoch 2 WARN slow", "epoch 3 ERROR nan", "epoch 4", "done"]
 
 @pytest.fixture
 def logs(server):
-    return aws_client("logs", server.url)
+    return checked_client("logs", server.url)
 
 
 @pytest.fixture
@@ -115,7 +116,7 @@ def test_unknown_streams_and_groups(logs, job):
 
 
 def test_from_a_job_to_its_instance(server, batch, job, control):
-    ecs, ec2 = aws_client("ecs", server.url), aws_client("ec2", server.url)
+    ecs, ec2 = checked_client("ecs", server.url), aws_client("ec2", server.url)
     cluster = batch.describe_compute_environments()["computeEnvironments"][0]["ecsClusterArn"]
 
     tasks = ecs.describe_tasks(cluster=cluster, tasks=[job["container"]["taskArn"], "0" * 32])
@@ -136,7 +137,7 @@ def test_from_a_job_to_its_instance(server, batch, job, control):
 
 def test_unknown_clusters_and_instances(server):
     with pytest.raises(ClientError, match="ClusterNotFoundException"):
-        aws_client("ecs", server.url).describe_tasks(tasks=["0" * 32])
+        checked_client("ecs", server.url).describe_tasks(tasks=["0" * 32])
     with pytest.raises(ClientError, match=r"InvalidInstanceID.NotFound.*'i-<&>'"):
         aws_client("ec2", server.url).describe_instances(InstanceIds=["i-<&>"])
 

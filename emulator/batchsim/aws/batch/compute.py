@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from batchsim.aws.batch.environments import Environment
 
 _ONE_VCPU = Need(1000, 4)
+_EVERYTHING = 2**62
 
 
 class Compute:
@@ -74,7 +75,7 @@ class Compute:
             self.retire()
         self._terms, self._least, self.max_millicpus = terms, least, most
         self.group.idle_ms = 0 if self._fargate else idle_ms
-        self.group.keep_millicpus = 2**62 if provider and idle_seconds == -1 else least
+        self.group.keep_millicpus = _EVERYTHING if provider and idle_seconds == -1 else least
         self.group.scale_in()
 
     def room_for(self, need: Need, backlog: int) -> Instance | Obstacle:
@@ -212,7 +213,7 @@ class Compute:
             self._refill_later()
 
     def _refill_later(self) -> None:
-        """Unless a job waits for it, a replacement boots unseen, so that interruptions cannot keep the clock going."""
+        """Restores the minimum in the background, so that interruptions cannot keep the clock going for ever."""
 
         def refill() -> None:
             self._refill = None
@@ -220,7 +221,9 @@ class Compute:
             self.environment.region.scheduler.wake()
 
         if self._refill is None and self.group.millicpus < self._least:
-            self._refill = self.sim.clock.after(self.sim.timing.instance_boot_ms + 1, refill, not self._unmanaged)
+            # Jobs cannot launch unmanaged instances for themselves, so those are worth waiting for.
+            delay_ms = self.sim.timing.instance_boot_ms + 1
+            self._refill = self.sim.clock.after(delay_ms, refill, background=not self._unmanaged)
 
 
 def managed_instance_types(provider: Json) -> list[str]:

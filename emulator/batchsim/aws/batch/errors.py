@@ -43,4 +43,5 @@ def require_distinct(values: Collection[object], message: str, *details: object)
 def forbid(body: dict[str, object], members: Iterable[str], where: str) -> None:
     """Clients send empty values for what they have not set, and the service lets those pass."""
     for member in members:
-        require(not body.get(member), guesses.NOT_APPLICABLE, member, where)
+        if body.get(member):
+            raise Invalid(guesses.NOT_APPLICABLE.format(member, where))

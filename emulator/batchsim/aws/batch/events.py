@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from hashlib import blake2b
-from uuid import UUID
 
 import orjson
 
@@ -16,7 +15,8 @@ from batchsim.wire.calls import Json
 
 def derived_uuid(text: str) -> str:
     """An id that follows from another, for what is described lazily and so cannot draw from a random stream."""
-    return str(UUID(bytes=blake2b(text.encode(), digest_size=16).digest(), version=4))
+    digits = blake2b(text.encode(), digest_size=15).hexdigest()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"
 
 
 def published(job: QueuedJob, transition: Transition, subject: str, describe: Callable[[Moment], Json]) -> list[Json]:

@@ -16,12 +16,11 @@ from batchsim.aws.batch.operations import operation
 from batchsim.aws.batch.queues import SAGEMAKER, Queue, open_queue
 from batchsim.aws.batch.region import Region
 from batchsim.aws.batch.tags import MOST_TAGS, check_tags
-from batchsim.aws.batch.tasks import Task
+from batchsim.aws.batch.tasks import OVERRIDES, Task
 from batchsim.sim.simulation import MAX_STORED_JOBS
 from batchsim.wire.calls import Json
 
 _JOB_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
-_TASK_OVERRIDES = ("containerOverrides", "ecsPropertiesOverride", "eksPropertiesOverride")
 _NO_TAGS: dict[str, str] = {}
 
 
@@ -111,7 +110,7 @@ def _array_size(region: Region, body: Json) -> int:
 
 def _tasks(definition: Definition, body: Json, parameters: dict[str, str]) -> tuple[Task, Nodes | None]:
     if definition.nodes:
-        forbid(body, [*_TASK_OVERRIDES, "arrayProperties"], "multi-node parallel jobs")
+        forbid(body, [*OVERRIDES.values(), "arrayProperties"], "multi-node parallel jobs")
         nodes = definition.nodes.overridden(body.get("nodeOverrides", {}), parameters)
         return nodes.by_index[nodes.main].task, nodes
     task = definition.task

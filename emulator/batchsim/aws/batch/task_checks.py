@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from batchsim.aws.batch import guesses
 from batchsim.aws.batch.errors import (
@@ -13,6 +14,7 @@ from batchsim.aws.batch.errors import (
     require_distinct,
     require_one_of,
 )
+from batchsim.aws.protocols import present
 from batchsim.sim.catalogue import Need
 from batchsim.wire.calls import Json
 
@@ -106,15 +108,19 @@ def check_overrides(overrides: Json, platform: str) -> None:
 
 def need(containers: Sequence[Json], platform: str) -> Need:
     """The sum over an ECS task's containers. `resourceRequirements` beats the older `vcpus` and `memory`."""
+    given = tuple([(each["type"], each["value"]) for one in containers for each in one["resourceRequirements"]])
+    return _need(given, containers[0].get("vcpus"), containers[0].get("memory"), platform, len(containers) > 1)
+
+
+@lru_cache(maxsize=1024)
+def _need(
+    given: tuple[tuple[str, str], ...], old_vcpus: int | None, old_memory: int | None, platform: str, several: bool
+) -> Need:
     totals: dict[str, float] = {}
-    for container in containers:
-        amounts = {kind: container[key] for kind, key in (("VCPU", "vcpus"), ("MEMORY", "memory")) if key in container}
-        for entry in container["resourceRequirements"]:
-            kind, value = entry["type"], entry["value"]
-            require(_AMOUNTS[kind].fullmatch(value), guesses.BAD_NUMBER, value, kind)
-            amounts[kind] = float(value)
-        for kind, amount in amounts.items():
-            totals[kind] = totals.get(kind, 0) + amount
+    for kind, value in given:
+        require(_AMOUNTS[kind].fullmatch(value), guesses.BAD_NUMBER, value, kind)
+        totals[kind] = totals.get(kind, 0) + float(value)
+    totals = present(VCPU=old_vcpus, MEMORY=old_memory) | totals
     require("VCPU" in totals, "vCPU is required.")
     vcpus, memory, gpus = totals["VCPU"], int(totals.get("MEMORY", 0)), int(totals.get("GPU", 0))
     if platform == "FARGATE":
@@ -123,7 +129,7 @@ def need(containers: Sequence[Json], platform: str) -> Need:
         require(valid, "Fargate resource requirements ({:.2f} vCPU, {} MiB) not valid.", vcpus, memory)
     elif platform == "EC2":
         require(vcpus >= 1, "vCPU must be at least 1, got {:g}.", vcpus)
-        require(len(containers) > 1 or vcpus == int(vcpus), guesses.BAD_NUMBER, f"{vcpus:g}", "VCPU")
+        require(several or vcpus == int(vcpus), guesses.BAD_NUMBER, f"{vcpus:g}", "VCPU")
     require(vcpus >= 0.25, guesses.BAD_NUMBER, f"{vcpus:g}", "VCPU")
     require(memory >= 4, "Memory must be at least 4 Mib, got {} Mib.", memory)
     return Need(round(vcpus * 1000), memory, gpus)

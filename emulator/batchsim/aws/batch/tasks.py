@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
 
 import orjson
 
 from batchsim.aws.batch import guesses, task_checks
-from batchsim.aws.batch.errors import Refused, require, require_at_most
+from batchsim.aws.batch.errors import Refused, forbid, require, require_at_most
 from batchsim.aws.batch.streams import DEFAULT_GROUP
 from batchsim.sim.catalogue import Need
 from batchsim.wire.calls import Json
 
 CONTAINER, ECS, EKS = STYLES = ("container", "ecsProperties", "eksProperties")
 """The members under which a job shows its task."""
+
+OVERRIDES = {CONTAINER: "containerOverrides", ECS: "ecsPropertiesOverride", EKS: "eksPropertiesOverride"}
 
 _LISTS = {
     CONTAINER: ("command", "environment", "volumes", "mountPoints", "ulimits", "resourceRequirements", "secrets"),
@@ -29,20 +30,49 @@ _LONGEST_OVERRIDES = 8192
 class Task:
     """Never changed, so jobs that override nothing share their definition's."""
 
+    __slots__ = (
+        "argv", "containers", "has_references", "holder", "log_targets", "main", "need", "platform", "style",
+        "too_long_for_ecs", "windows",
+    )  # fmt: skip
+
     def __init__(self, style: str, platform: str, holder: Json, containers: list[Json]) -> None:
         self.style = style
         self.platform = platform
+        self.windows: bool = holder.get("runtimePlatform", {}).get("operatingSystemFamily", "").startswith("WINDOWS")
+        self.log_targets = [None if style == EKS else _log_target(each) for each in containers]
+        """Each container's log group and stream prefix, if it logs to CloudWatch."""
+        self._fill(holder, containers)
+
+    def _fill(self, holder: Json, containers: list[Json]) -> None:
+        """Sets all that an override can change."""
         self.holder = holder
         """The ECS task's or the pod's own properties. A lone container is its own holder."""
         self.containers = containers
+        on_eks = self.style == EKS
         self.need: Need = (
-            task_checks.pod_need(holder, containers) if style == EKS else task_checks.need(containers, platform)
+            task_checks.pod_need(holder, containers) if on_eks else task_checks.need(containers, self.platform)
         )
-        self.main = next(each for each in containers if each.get("essential", True))
-        """The container whose command decides the outcome."""
-        self.argv = (*self.main["command"], *self.main.get("args", ()))
-        self.has_references = any(word.startswith("Ref::") for each in containers for word in _words(each))
-        self.windows: bool = holder.get("runtimePlatform", {}).get("operatingSystemFamily", "").startswith("WINDOWS")
+        self.has_references = False
+        for container in reversed(containers):
+            words = (*container["command"], *container.get("args", ()))
+            self.has_references |= "Ref::" in " ".join(words)
+            if container.get("essential", True):
+                self.main, self.argv = container, words
+                """The first essential container, whose command decides the outcome."""
+        # Batch hands commands and variables to ECS as overrides, which ECS limits.
+        passed_on = [] if on_eks else [(each["command"], each["environment"]) for each in containers]
+        self.too_long_for_ecs = len(orjson.dumps(passed_on)) > _LONGEST_OVERRIDES
+
+    def _with(self, holder: Json, containers: list[Json]) -> "Task":
+        task = object.__new__(Task)
+        task.style, task.platform, task.windows, task.log_targets = (
+            self.style,
+            self.platform,
+            self.windows,
+            self.log_targets,
+        )
+        task._fill(containers[0] if self.style == CONTAINER else holder, containers)
+        return task
 
     @classmethod
     def read(cls, style: str, properties: Json, platform: str, multi_node: bool = False) -> "Task":
@@ -73,15 +103,14 @@ class Task:
 
     def overridden(self, request: Json) -> "Task":
         """Under the overrides of a submission, or of one of its node ranges."""
-        keys = {CONTAINER: "containerOverrides", ECS: "ecsPropertiesOverride", EKS: "eksPropertiesOverride"}
-        for style, key in keys.items():
-            require(style == self.style or not request.get(key), guesses.NOT_APPLICABLE, key, "this job definition")
-        overrides: Json = request.get(keys[self.style], {})
+        for style, key in OVERRIDES.items():
+            if key in request and style != self.style:
+                forbid(request, [key], "this job definition")
+        overrides: Json = request.get(OVERRIDES[self.style], {})
         if not overrides:
             return self
         if self.style == CONTAINER:
-            container = _overridden(self.main, overrides, self.platform)
-            return Task(self.style, self.platform, container, [container])
+            return self._with(self.holder, [_overridden(self.main, overrides, self.platform)])
         holder = dict(self.holder)
         if self.style == ECS:
             require_at_most("taskProperties", overrides.get("taskProperties", ()), 1)
@@ -92,7 +121,7 @@ class Task:
                 holder["initContainers"] = self._by_name(holder.get("initContainers", []), overrides["initContainers"])
             if "metadata" in overrides:
                 holder["metadata"] = _merged(holder.get("metadata", {}), overrides["metadata"])
-        return Task(self.style, self.platform, holder, self._by_name(self.containers, overrides.get("containers", [])))
+        return self._with(holder, self._by_name(self.containers, overrides.get("containers", [])))
 
     def substituted(self, parameters: Mapping[str, str]) -> "Task":
         """With a value for each `Ref::name`. Only whole words are replaced."""
@@ -108,7 +137,7 @@ class Task:
             each | {key: [value(word) for word in each[key]] for key in ("command", "args") if key in each}
             for each in self.containers
         ]
-        return Task(self.style, self.platform, containers[0] if self.style == CONTAINER else self.holder, containers)
+        return self._with(self.holder, containers)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -118,26 +147,6 @@ class Task:
     def argv_in_pod(self, variables: Mapping[str, str]) -> tuple[str, ...]:
         """Kubernetes fills in `$(NAME)`."""
         return tuple(_POD_VARIABLE.sub(lambda it: it[1] or variables.get(it[2], it[0]), word) for word in self.argv)
-
-    @cached_property
-    def too_long_for_ecs(self) -> bool:
-        """Batch hands commands and variables to ECS as overrides, which ECS limits."""
-        if self.style == EKS:
-            return False
-        return (
-            len(orjson.dumps([(each["command"], each["environment"]) for each in self.containers])) > _LONGEST_OVERRIDES
-        )
-
-    @cached_property
-    def log_targets(self) -> list[tuple[str, str | None] | None]:
-        """Each container's log group and stream prefix, if it logs to CloudWatch."""
-        targets: list[tuple[str, str | None] | None] = []
-        for container in self.containers:
-            logging = container.get("logConfiguration", {})
-            options, to_cloudwatch = logging.get("options", {}), logging.get("logDriver", "awslogs") == "awslogs"
-            target = options.get("awslogs-group", DEFAULT_GROUP), options.get("awslogs-stream-prefix")
-            targets.append(target if to_cloudwatch and self.style != EKS else None)
-        return targets
 
     def _by_name(self, containers: list[Json], overrides: list[Json]) -> list[Json]:
         result = list(containers)
@@ -149,8 +158,11 @@ class Task:
         return result
 
 
-def _words(container: Json) -> list[str]:
-    return [*container["command"], *container.get("args", ())]
+def _log_target(container: Json) -> tuple[str, str | None] | None:
+    logging = container.get("logConfiguration", {"logDriver": "awslogs"})
+    options = logging.get("options", {})
+    target = options.get("awslogs-group", DEFAULT_GROUP), options.get("awslogs-stream-prefix")
+    return target if logging["logDriver"] == "awslogs" else None
 
 
 def _filled_in(style: str, container: Json) -> Json:
@@ -171,8 +183,8 @@ def _overridden(container: Json, overrides: Json, platform: str) -> Json:
     task_checks.check_overrides(overrides, platform)
     merged = dict(container)
     for key, value in overrides.items():
-        if key in _MERGED_BY:
-            merged[key] = list({entry[_MERGED_BY[key]]: entry for entry in container.get(key, []) + value}.values())
+        if key in _MERGED_BY and container.get(key):
+            merged[key] = list({entry[_MERGED_BY[key]]: entry for entry in container[key] + value}.values())
         elif value:
             merged[key] = _merged(container.get(key, {}), value) if key == "resources" else value
     return merged
