@@ -2,7 +2,7 @@
 
 Any Python may load it, also one that is too old for batchsim or does not have it installed.
 """
-# ruff: noqa: PTH118, PTH120, UP036
+# ruff: noqa: PTH118, PTH120
 # mypy: allow-untyped-defs, allow-untyped-calls
 
 import os
