@@ -1,5 +1,4 @@
 import asyncio
-import os
 import socket
 import ssl
 from contextlib import closing
@@ -7,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import requests
+import trustme
 from google.auth.transport.requests import Request
 from google.oauth2.service_account import Credentials
 
@@ -36,7 +36,7 @@ def proxy(server, allowed, warnings):
 
 @pytest.fixture
 def variables(proxy, tmp_path):
-    return proxy_variables(tmp_path, proxy, TOKEN, os.environ)
+    return proxy_variables(tmp_path, proxy, TOKEN, {})
 
 
 @pytest.fixture
@@ -109,6 +109,14 @@ def test_an_allowed_host_is_reached(proxy, http, server):
 @pytest.mark.parametrize(("allowed", "only_ours"), [([], True), (["other.invalid"], False)])
 def test_the_usual_roots_are_trusted_only_when_a_host_is_allowed(variables, only_ours):
     assert (Path(variables["SSL_CERT_FILE"]).read_text().count("BEGIN CERTIFICATE") == 1) == only_ours
+
+
+@pytest.mark.parametrize("allowed", [[]])
+def test_the_users_own_ca_stays_trusted(proxy, tmp_path):
+    own = trustme.CA().cert_pem
+    with own.tempfile() as path:
+        variables = proxy_variables(tmp_path, proxy, None, {"REQUESTS_CA_BUNDLE": path})
+    assert own.bytes() in Path(variables["REQUESTS_CA_BUNDLE"]).read_bytes()
 
 
 @pytest.mark.parametrize(("offered", "chosen"), [(["h2"], "h2"), (["h2", "http/1.1"], "http/1.1")])

@@ -37,10 +37,11 @@ _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICAT
 
 def proxy_variables(folder: Path, proxy: Proxy, token: str | None, environ: Mapping[str, str] = os.environ) -> Changes:
     """Lay the result over `client_variables`."""
-    roots = proxy.ca.cert_pem.bytes()
-    if proxy.allowed:  # Only then can the program meet a real certificate, and loading these slows every client.
-        usual = dict.fromkeys([certifi.where(), *(environ.get(name, "") for name in _CA_VARIABLES)])
-        roots = b"\n".join([roots, *(path.read_bytes() for path in map(Path, usual) if path.is_file())])
+    bundles = [Path(environ[name]) for name in _CA_VARIABLES if name in environ]
+    if proxy.allowed:  # Only then can the program meet a public certificate, and loading these slows every client.
+        bundles.append(Path(certifi.where()))
+    others = [path.read_bytes() for path in dict.fromkeys(bundles) if path.is_file()]
+    roots = b"\n".join([proxy.ca.cert_pem.bytes(), *others])
     return {
         **dict.fromkeys(("all_proxy", "ALL_PROXY"), None),
         **dict.fromkeys(_PROXY_VARIABLES, proxy.url),
