@@ -170,6 +170,7 @@ def test_asyncio_sleeps_are_exact(batchsim, batch):
     assert seconds_since(batchsim, START) == 700
 
 
+@pytest.mark.filterwarnings("ignore:The executor did not finish")  # The thread polls on for another hour.
 @pytest.mark.parametrize("poller", ["coroutine", "thread"])
 def test_an_asyncio_timeout_fires_in_virtual_time(batchsim, batch, poller):
     async def main():

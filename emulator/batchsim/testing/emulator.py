@@ -21,6 +21,10 @@ Test = TypeVar("Test", bound=Callable[..., Any])
 class UnusedRuleWarning(UserWarning):
     """A rule of the scenario had no effect, so the test may not test what it means to."""
 
+    @classmethod
+    def of(cls, sentences: list[str]) -> Self:
+        return cls(f"In the batchsim scenario, {'; '.join(sentences)}")
+
 
 class Emulator(Control):
     """While it is entered, the vendors' clients reach it and their sleeps are skipped. Each entry starts afresh.
@@ -121,4 +125,4 @@ class Emulator(Control):
 
     def _report_unused(self, sentences: list[str]) -> None:
         if sentences:
-            warnings.warn(f"In the batchsim scenario, {'; '.join(sentences)}", UnusedRuleWarning, stacklevel=3)
+            warnings.warn(UnusedRuleWarning.of(sentences), stacklevel=3)

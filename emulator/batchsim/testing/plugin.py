@@ -88,12 +88,19 @@ def _batchsim(request: pytest.FixtureRequest) -> Iterator["Emulator"]:
         if not failed:
             del test.stash[_EMULATOR]
 
-    # In a sweep, a rule has done its work if it fired under any seed.
-    sweeps, key = request.config.stash.setdefault(_UNUSED_IN_SWEEPS, {}), (test.nodeid.partition("[")[0], repr(others))
-    sweeps.setdefault(key, []).append([] if failed else emulator.unused)
-    if len(sweeps[key]) >= len(seeds):
+    _warn_of_unused_rules(test, repr(others), len(seeds), [] if failed else emulator.unused)
+
+
+def _warn_of_unused_rules(test: pytest.Item, parameters: str, sweep_size: int, unused: list[str]) -> None:
+    """In a sweep, a rule has done its work if it fired under any seed."""
+    from batchsim.testing.emulator import UnusedRuleWarning
+
+    sweeps, key = test.config.stash.setdefault(_UNUSED_IN_SWEEPS, {}), (test.nodeid.partition("[")[0], parameters)
+    sweeps.setdefault(key, []).append(unused)
+    if len(sweeps[key]) >= sweep_size:
         runs = sweeps.pop(key)
-        emulator.warn_of([sentence for sentence in runs[0] if all(sentence in run for run in runs)])
+        if never := [sentence for sentence in unused if all(sentence in run for run in runs)]:
+            test.warn(UnusedRuleWarning.of(never))
 
 
 @pytest.hookimpl(wrapper=True)

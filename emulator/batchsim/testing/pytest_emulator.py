@@ -48,6 +48,3 @@ class PytestEmulator(Emulator):
 
     def _report_unused(self, sentences: list[str]) -> None:
         self.unused = sentences
-
-    def warn_of(self, sentences: list[str]) -> None:
-        super()._report_unused(sentences)
