@@ -55,13 +55,13 @@ class Compute:
                 template["networkConfiguration"]["subnets"],
             )
             names = managed_instance_types(provider) or [
-                machine.name for machine in settings.machines.values() if machine.architecture == X86
+                machine.name for machine in settings.catalogue.types.values() if machine.architecture == X86
             ]
             idle_seconds = provider.get("infrastructureOptimization", {}).get("scaleInAfter")
             idle_ms = None if idle_seconds in (None, -1) else idle_seconds * SECOND
         elif self._unmanaged and (rule := rule_for(settings.unmanaged, environment.name)):
             names = [rule["instanceType"]]
-            least = most = settings.machines[names[0]].room.millicpus * rule.get("count", 1)
+            least = most = settings.catalogue.types[names[0]].room.millicpus * rule.get("count", 1)
 
         places = machines_named(settings, names)
         self.architecture = ARM if places and all(each.architecture == ARM for each in places) else X86

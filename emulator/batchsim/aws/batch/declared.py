@@ -45,8 +45,8 @@ def read_declared(section: Mapping[str, Any]) -> Declared:
 
 def check_settings(settings: Settings) -> None:
     for number, rule in enumerate(settings.unmanaged):
-        if (name := rule["instanceType"]) not in settings.machines:
-            hint = suggest(name, settings.machines)[:100]
+        if (name := rule["instanceType"]) not in settings.catalogue.types:
+            hint = suggest(name, settings.catalogue.types)[:100]
             raise ScenarioError(f'aws.unmanagedInstances[{number}].instanceType: "{name}" is unknown; {hint}')
 
 

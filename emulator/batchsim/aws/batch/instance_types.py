@@ -22,12 +22,12 @@ _MOST_JOBS_PER_INSTANCE = 1024
 
 def machines_named(settings: Settings, names: Sequence[str]) -> dict[Machine, int]:
     """The machines that types, families and bundles stand for, each with its place in the list."""
-    catalogue, places = settings.machines, {}
+    (types, families), places = settings.catalogue, {}
     for place, name in enumerate(dict.fromkeys(names)):
-        if name in catalogue:
-            places[catalogue[name]] = place  # A type that is named keeps its own place, not its family's.
+        if name in types:
+            places[types[name]] = place  # A type that is named keeps its own place, not its family's.
         else:
-            members = [machine for machine in catalogue.values() if machine.family in _BUNDLES.get(name, (name,))]
+            members = [machine for family in _BUNDLES.get(name, (name,)) for machine in families.get(family, ())]
             require(members, _UNKNOWN, name)
             places = dict.fromkeys(members, place) | places
     return places

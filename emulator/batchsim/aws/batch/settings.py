@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 from batchsim.sim.catalogue import X86, Machine, Need, machines
 from batchsim.wire.calls import Json
@@ -36,8 +36,22 @@ class Settings:
         self._own_machines: dict[str, Machine] = (earlier._own_machines if earlier else {}) | own
 
     @cached_property
-    def machines(self) -> dict[str, Machine]:
-        return machines("aws") | self._own_machines
+    def catalogue(self) -> "Catalogue":
+        return _catalogue(tuple(self._own_machines.values()))
+
+
+class Catalogue(NamedTuple):
+    types: dict[str, Machine]
+    families: dict[str, list[Machine]]
+
+
+@lru_cache(maxsize=16)
+def _catalogue(own: tuple[Machine, ...]) -> Catalogue:
+    """Shared between emulators, of which a test suite starts thousands."""
+    catalogue = Catalogue(machines("aws") | {machine.name: machine for machine in own}, {})
+    for machine in catalogue.types.values():
+        catalogue.families.setdefault(machine.family, []).append(machine)
+    return catalogue
 
 
 def rule_for(rules: Sequence[Json], environment_name: str) -> Json | None:
