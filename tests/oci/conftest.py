@@ -1,6 +1,7 @@
 import pytest
 
-from tests.oci.support import ESTATE, START, Hub
+from tests.oci.estate import ESTATE, START
+from tests.oci.support import Hub
 from tests.support import load
 
 

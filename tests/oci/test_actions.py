@@ -3,25 +3,8 @@
 import pytest
 from oci.os_management_hub import models
 
-from tests.oci.support import (
-    ARM,
-    BASE,
-    DEV,
-    EXTRA,
-    PREVIEW,
-    SOLO,
-    TENANCY,
-    TEST,
-    TRIO,
-    WEB,
-    at,
-    failing,
-    instance_id,
-    instances_of,
-    invalid,
-    refused,
-    started,
-)  # fmt: skip
+from tests.oci.estate import ARM, BASE, DEV, EXTRA, PREVIEW, SOLO, TENANCY, TEST, TRIO, WEB, at, instance_id
+from tests.oci.support import failing, instances_of, invalid, refused, started
 from tests.support import load
 
 IN_DEV = instance_id("in-dev")

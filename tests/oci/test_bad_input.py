@@ -11,7 +11,8 @@ from batchsim.oci.api import OPERATIONS
 from batchsim.schema import load as load_schema
 from batchsim.wire.http import Request
 from batchsim.wire.paging import token_for
-from tests.oci.support import ARM, BASE, DEV, EMPTY, SOLO, TRIO, failing, instance_id
+from tests.oci.estate import ARM, BASE, DEV, EMPTY, SOLO, TRIO, instance_id
+from tests.oci.support import failing
 from tests.support import load
 
 SCHEMAS = load_schema("oci/osmh.json")

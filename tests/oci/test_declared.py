@@ -5,7 +5,7 @@ import re
 import pytest
 
 from batchsim.scenario.errors import ScenarioError
-from tests.oci.support import PREVIEW, SOLO, TENANCY, WEB, at, instance_id
+from tests.oci.estate import PREVIEW, SOLO, TENANCY, WEB, at, instance_id
 from tests.support import load
 
 

@@ -7,7 +7,8 @@ import oci
 import pytest
 from oci.os_management_hub import ManagedInstanceClient, ScheduledJobClient, WorkRequestClient, models
 
-from tests.oci.support import SOLO, TENANCY, job_details, refused, started
+from tests.oci.estate import SOLO, TENANCY
+from tests.oci.support import job_details, refused, started
 
 ONE = {"instances": [{"name": "solo"}]}
 

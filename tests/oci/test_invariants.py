@@ -8,7 +8,8 @@ import oci
 import pytest
 
 from batchsim.server.routes import ControlError
-from tests.oci.support import ARM, EMPTY, SOLO, TRIO, failing, instance_id
+from tests.oci.estate import ARM, EMPTY, SOLO, TRIO, instance_id
+from tests.oci.support import failing
 from tests.support import load
 
 

@@ -10,7 +10,8 @@ from batchsim.oci import guesses
 from batchsim.oci.api import OPERATIONS
 from batchsim.schema import load as load_schema
 from batchsim.wire.http import Request
-from tests.oci.support import WEB, failing, instance_id
+from tests.oci.estate import WEB, instance_id
+from tests.oci.support import failing
 from tests.support import ROOT, load
 
 SCHEMAS = load_schema("oci/osmh.json")

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from oci.os_management_hub import models
 
-from tests.oci.support import (
+from tests.oci.estate import (
     ARM,
     BASE,
     DEV,
@@ -19,13 +19,9 @@ from tests.oci.support import (
     UPDATE_TYPES,
     WEB,
     at,
-    failing,
     instance_id,
-    instances_of,
-    invalid,
-    refused,
-    started,
-)  # fmt: skip
+)
+from tests.oci.support import failing, instances_of, invalid, refused, started
 from tests.support import load
 
 DAILY = "FREQ=DAILY;INTERVAL=1"

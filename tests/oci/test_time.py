@@ -1,13 +1,15 @@
 """How schedules, retries and agents meet `settle`, `instant` and pollers."""
 
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 
 import pytest
 from oci.os_management_hub import models
 
 from batchsim.server.routes import ControlError
-from tests.oci.support import DEV, ESTATE, SOLO, START, WEB, Hub, at, failing, instance_id, refused
+from tests.oci.estate import ARM, DEV, EMPTY, ESTATE, SOLO, START, WEB, at, instance_id
+from tests.oci.support import Hub, failing, refused
 from tests.support import QUICKSTART, describe, load, submit
 
 HOURLY = "FREQ=HOURLY"
@@ -42,7 +44,10 @@ def test_polling_a_list_reaches_a_one_time_job_and_its_retry(hub, engine, filter
 def test_polling_a_scheduled_job_reaches_its_next_run(hub, engine, now, rule, through_list):
     load(engine, clock="auto")
     job = hub.schedule(rule=rule, time_next_execution=at(days=7))
-    assert polls_until(lambda: hub.listed(initiator_id=job.id) if through_list else hub.job(job.id).work_request_ids)
+    if through_list:
+        assert polls_until(lambda: hub.listed(initiator_id=job.id), most=5)
+    else:
+        assert polls_until(lambda: hub.job(job.id).work_request_ids, most=21)
     assert now() == at(days=7)
 
 
@@ -53,15 +58,43 @@ def test_a_poller_reaches_the_next_run_on_a_server_that_follows_the_wall_clock(s
     assert polls_until(lambda: [each for each in hub.listed(initiator_id=job_id) if each.status == "SUCCEEDED"])
 
 
-def test_reading_a_schedule_back_or_a_finished_hierarchy_again_moves_nothing(hub, engine, now):
+@pytest.mark.parametrize("rule", [None, "FREQ=WEEKLY"])
+def test_reading_a_schedule_back_or_a_finished_hierarchy_again_moves_nothing(hub, engine, now, rule):
     load(engine, clock="auto")
     parent = hub.update_group()
     polls_until(lambda: hub.get(parent).time_finished)
-    before, job = now(), hub.schedule()
-    for _ in range(4):
+    before, job = now(), hub.schedule(rule=rule)
+    for _ in range(19):
         assert hub.job(job.id).work_request_ids == []
         assert len(hub.listed(parent_id=parent)) == 10
     assert now() == before
+
+
+@pytest.mark.parametrize(
+    ("target", "reached"),
+    [
+        ({"managed_instance_ids": [SOLO]}, SOLO),
+        ({"managed_instance_group_ids": [WEB]}, WEB),
+        ({"managed_instance_group_ids": [WEB]}, instance_id("web-3")),
+        ({"managed_compartment_ids": [DEV]}, SOLO),
+    ],
+)
+def test_listing_a_resources_work_waits_only_for_jobs_that_aim_at_it(hub, engine, now, target, reached):
+    load(engine, clock="auto")
+    hub.schedule(**target)
+    assert [hub.listed(resource_id=ARM) for _ in range(5)] == [[]] * 5
+    assert now() == START
+    assert polls_until(lambda: hub.listed(resource_id=reached), most=2)
+
+
+def test_polling_a_list_of_instances_sees_their_work_done(hub, engine):
+    db = {"name": "db", "count": 3, "group": "empty", "reboot_required": True, "updates": {"security": 1}}
+    load(engine, clock="auto", oci={"instances": [db]})
+    hub.groups.reboot_managed_instance_group(EMPTY, models.RebootManagedInstanceGroupDetails())
+    assert polls_until(lambda: not hub.instances.list_managed_instances(is_reboot_required=True).data.items)
+    hub.update_group(EMPTY)
+    members = partial(hub.groups.list_managed_instance_group_managed_instances, EMPTY)
+    assert polls_until(lambda: [each.updates_available for each in members().data.items] == [0, 0, 0])
 
 
 def test_polling_an_instance_shows_its_reboot(hub, engine):

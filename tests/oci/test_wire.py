@@ -13,25 +13,8 @@ from oci.os_management_hub import (
 
 from batchsim.sim.simulation import MAX_STORED_JOBS
 from batchsim.wire.http import Request
-from tests.oci.support import (
-    ARM,
-    BASE,
-    DEV,
-    ESTATE,
-    PREVIEW,
-    SOLO,
-    START,
-    TENANCY,
-    TEST,
-    TRIO,
-    WEB,
-    at,
-    failing,
-    instance_id,
-    invalid,
-    job_details,
-    refused,
-)  # fmt: skip
+from tests.oci.estate import ARM, BASE, DEV, ESTATE, PREVIEW, SOLO, START, TENANCY, TEST, TRIO, WEB, at, instance_id
+from tests.oci.support import failing, invalid, job_details, refused
 from tests.support import load
 
 
@@ -64,6 +47,19 @@ def test_pages_follow_the_sort_order(hub, sort_by, sort_order):
     found = every_page(hub.jobs.list_scheduled_jobs, limit=2, sort_by=sort_by, **order)
     assert [each.display_name for each in found] == (expected[::-1] if descending else expected)
     assert len({each.id for each in found}) == len(names)
+
+
+@pytest.mark.parametrize("sort_order", ["ASC", "DESC"])
+@pytest.mark.parametrize("part", ["N-", "n-59"])
+def test_many_names_are_searched_and_sorted(hub, engine, sort_order, part):
+    names = []
+    for prefix, count in (("n", 600), ("an", 2)):
+        load(engine, oci={"instances": [{"name": prefix, "count": count, "autonomous": False}]})
+        names += [f"{prefix}-{number}" for number in range(1, count + 1)]
+        query = {"display_name_contains": part, "sort_by": "displayName", "sort_order": sort_order, "limit": 250}
+        found = [each.display_name for each in every_page(hub.instances.list_managed_instances, **query)]
+        expected = [name for name in [*names, "in-dev", "in-test", "in-preview"] if part.lower() in name]
+        assert found == sorted(expected, reverse=sort_order == "DESC")
 
 
 def test_logs_are_paged_newest_first(hub, engine, settle):

@@ -20,10 +20,7 @@ def get_managed_instance(asked: Asked) -> Reply:
 
 @operation
 def list_managed_instances(asked: Asked) -> Reply:
-    listing = Listing(asked, asked.region.instances, "status")
-    if statuses := asked.query.get("status"):
-        listing.tests.append(lambda instance: instance.status in statuses)
-    return listing.reply(views.instance_summary)
+    return _list_instances(asked)
 
 
 @operation
@@ -75,9 +72,8 @@ def list_managed_instance_groups(asked: Asked) -> Reply:
 
 @operation
 def list_managed_instance_group_managed_instances(asked: Asked) -> Reply:
-    listing = Listing(asked, asked.region.instances)
-    listing.narrow("group", [asked.region.groups.find(asked.path_id).id])
-    return listing.reply(views.instance_summary)
+    asked.query["group"] = asked.region.groups.find(asked.path_id).id
+    return _list_instances(asked)
 
 
 @operation
@@ -127,6 +123,19 @@ def detach_managed_instances_from_managed_instance_group(asked: Asked) -> Reply:
     for instance in instances:
         instance.join(None)
     return Reply(204)
+
+
+def _list_instances(asked: Asked) -> Reply:
+    """A client that repeats the list waits for the work on these instances, whichever condition it asks for."""
+    region, query = asked.region, asked.query
+    if not query.get("page"):
+        listed = Listing(asked, region.instances, "status", "isRebootRequired").rows()
+        work = (request for instance in listed for request in instance.agent.work())
+        region.sim.pacer.read_list((region.instances, str(query)), work)
+    listing = Listing(asked, region.instances, "status")
+    if statuses := query.get("status"):
+        listing.tests.append(lambda instance: instance.status in statuses)
+    return listing.reply(views.instance_summary)
 
 
 def _newcomers(asked: Asked, key: str, platform: Platform, group: Group | None) -> list[Instance]:

@@ -11,7 +11,7 @@ from batchsim.oci.plans import steps_of
 from batchsim.oci.recurrence import Recurrence
 from batchsim.oci.region import Region
 from batchsim.oci.runs import plan_rerun
-from batchsim.oci.scheduled_job import Definition, ScheduledJob
+from batchsim.oci.scheduled_job import GETS_OF_A_POLLER, Definition, ScheduledJob
 from batchsim.oci.work_request import WorkRequest
 from batchsim.scenario.values import MAX_DURATION_MS
 from batchsim.sim.times import FOREVER, rfc3339
@@ -40,7 +40,7 @@ def create_scheduled_job(asked: Asked) -> Reply:
 @operation
 def get_scheduled_job(asked: Asked) -> Reply:
     job = asked.region.jobs.find(asked.path_id)
-    job.polled()
+    job.polled(GETS_OF_A_POLLER)
     return Reply.showing(job, views.job(job))
 
 

@@ -1,16 +1,19 @@
 """Filters, sort orders and pages, as all list calls have them."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import islice
 from typing import Generic
 
 from batchsim.oci import guesses
 from batchsim.oci.errors import require
 from batchsim.oci.operations import Asked, Reply
-from batchsim.oci.table import Row, Serials, Table, among
+from batchsim.oci.table import Row, Serials, Table, among, size
 from batchsim.wire import paging
 from batchsim.wire.calls import Json
 
 _NOT_FILTERS = ("limit", "page", "sortBy", "sortOrder", "compartmentIdInSubtree")
+_FEW_NAMES = 100
+_FEW_ROWS = 500
 
 
 class Listing(Generic[Row]):
@@ -23,7 +26,9 @@ class Listing(Generic[Row]):
         self._asked = asked
         self._table = table
         for key, value in asked.query.items():
-            if key not in _NOT_FILTERS and key not in handled:
+            if key == "displayNameContains":
+                self._narrow_to_names_with(value.casefold())
+            elif key not in _NOT_FILTERS and key not in handled:
                 self.narrow(key, value if isinstance(value, list) else [value])
 
     def narrow(self, key: str, values: Iterable[Hashable]) -> None:
@@ -31,9 +36,6 @@ class Listing(Generic[Row]):
         if key == "compartmentId":
             top = tenancy.compartment(query[key])
             values = [each.id for each in (tenancy.subtree(top) if query.get("compartmentIdInSubtree") else [top])]
-        elif key == "displayNameContains":
-            part, key = query[key].casefold(), "displayName"
-            values = [name for name in self._table.index[key] if part in str(name).casefold()]
         lists = [self._table.serials(key.removesuffix("NotEqualTo"), value) for value in dict.fromkeys(values)]
         if key.endswith("NotEqualTo"):
             self.tests.append(lambda row: not among(lists, row.serial))
@@ -46,7 +48,9 @@ class Listing(Generic[Row]):
         if start is not None:
             low, high = (low, min(high, start + 1)) if descending else (max(low, start), high)
         found = self._table.select([*self.conditions, *more], range(low, high), descending)
-        return (row for row in found if all(test(row) for test in self.tests))
+        for test in self.tests:
+            found = filter(test, found)
+        return found
 
     def reply(self, view: Callable[[Row], Json]) -> Reply:
         query = self._asked.query
@@ -55,12 +59,25 @@ class Listing(Generic[Row]):
         found = self._by_name(descending, start) if by_name else self.rows(descending, start)
         return page(query, ((row.serial, row) for row in found), view)
 
+    def _narrow_to_names_with(self, part: str) -> None:
+        """A part of many names is soon met among the rows. A rare one is quicker to find among the names."""
+        known = map(str, self._table.index["displayName"])
+        names = list(islice((name for name in known if part in name.casefold()), _FEW_NAMES))
+        if len(names) < _FEW_NAMES:
+            self.narrow("displayName", names)
+        else:
+            self.tests.append(lambda row: part in row.name.casefold())
+
     def _by_name(self, descending: bool, start: int | None) -> Iterator[Row]:
         first = None if start is None else self._table.rows[start].name
-        for name in sorted(map(str, self._table.index["displayName"]), reverse=descending):
-            if first is None or (name <= first if descending else name >= first):
-                namesakes = [self._table.serials("displayName", name)]
-                yield from self.rows(descending, start if name == first else None, namesakes)
+        names = self._table.names(first, descending)
+        if min([len(self.within), *map(size, self.conditions)]) < _FEW_ROWS:
+            # Most names would lead to nothing.
+            found = sorted({row.name for row in self.rows()}, reverse=descending)
+            names = [name for name in found if first is None or (name <= first if descending else name >= first)]
+        for name in names:
+            namesakes = [self._table.serials("displayName", name)]
+            yield from self.rows(descending, start if name == first else None, namesakes)
 
 
 def start_of_page(query: Json, positions: int) -> int | None:

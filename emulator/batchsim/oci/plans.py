@@ -59,10 +59,12 @@ class Plan(NamedTuple):
     """The instance's place among all that the first run aimed at."""
     repeats: WorkRequest | None = None
 
-    def ids_below(self) -> Iterator[str]:
-        for part in self.parts:
-            yield part.target.id
-            yield from part.ids_below()
+    def ids(self) -> Iterator[str]:
+        """Of its target and of all those below it."""
+        yield self.target.id
+        if not isinstance(self.target, Instance):
+            for part in self.parts:
+                yield from part.ids()
 
 
 def steps_of(tenancy: Tenancy, operations: Iterable[Json], place: str = "softwareSourceIds") -> list[Step]:

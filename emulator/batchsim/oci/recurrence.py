@@ -1,6 +1,7 @@
 """The part of RFC 5545's recurrence rules that the service takes, in UTC.
 
-dateutil cannot be told to give up: given a rule that never occurs, it searches until the year 9999.
+dateutil's rrule is the tests' oracle, but cannot serve here. It searches until the year 9999 for a rule that never
+occurs, finds no day for `BYDAY=MO,1TU`, and counts a weekly BYSETPOS from the anchor in the first week.
 """
 
 import re

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from typing import TYPE_CHECKING
 
 from batchsim.oci.inventory import Compartment, Group, Instance, Target, Tenancy
@@ -28,7 +28,8 @@ class Region:
         self.groups: Table[Group] = Table()
         self.jobs: Table[ScheduledJob] = Table()
         self.requests: Table[WorkRequest] = Table()
-        self.upcoming: dict[Upcoming, None] = {}
+        self.upcoming: defaultdict[str | None, dict[Upcoming, None]] = defaultdict(dict)
+        """By each OCID that they link to or aim at, and all of them under None."""
         self.retry_tokens: OrderedDict[str, Remembered] = OrderedDict()
 
     def new_id(self, kind: str) -> str:

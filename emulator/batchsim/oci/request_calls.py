@@ -1,13 +1,15 @@
 """The calls of WorkRequestClient."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from batchsim.oci import guesses, views
 from batchsim.oci.errors import unknown
 from batchsim.oci.listing import Listing, page, start_of_page
 from batchsim.oci.operations import Asked, Reply, operation
+from batchsim.oci.region import Region
 from batchsim.oci.runs import plan_rerun
+from batchsim.oci.scheduled_job import LISTS_OF_A_POLLER
 from batchsim.oci.work_request import WorkRequest
 from batchsim.sim.pacing import Watchable
 from batchsim.wire.calls import Json
@@ -33,7 +35,7 @@ def list_work_requests(asked: Asked) -> Reply:
             region.tenancy.compartment(query["compartmentId"])
         region.sim.pacer.read_list((region, str(query)), _awaited(asked))
         if (job := region.jobs.by_id.get(query.get("initiatorId", ""))) and not job.runs:
-            job.polled()
+            job.polled(LISTS_OF_A_POLLER)
     listing = _listing(asked)
     if region.sim.hidden:
         listing.tests.append(lambda request: not request.hidden)
@@ -81,8 +83,18 @@ def _awaited(asked: Asked) -> Iterator[Watchable]:
     listing.narrow("status", _UNFINISHED)
     yield from listing.rows()
     yield from asked.region.sim.hidden.values()
-    wanted = {key: asked.query[key] for key in _IDENTIFYING if key in asked.query}
-    yield from (upcoming for upcoming in asked.region.upcoming if wanted.items() <= upcoming.links.items())
+    region, query = asked.region, asked.query
+    wanted = {key: query[key] for key in _IDENTIFYING if key in query}
+    for ocid in list(wanted.values())[:1] or _covering(region, query.get("resourceId")):
+        yield from (upcoming for upcoming in region.upcoming.get(ocid, ()) if wanted.items() <= upcoming.links.items())
+
+
+def _covering(region: Region, ocid: str | None) -> Iterable[str | None]:
+    """The targets through which a run may reach a resource."""
+    instance = region.instances.by_id.get(ocid or "")
+    if instance is None:
+        return [ocid]
+    return [ocid, instance.group.id] if instance.group else [ocid, instance.compartment_id, region.tenancy.id]
 
 
 def _entries(asked: Asked, view: Callable[[WorkRequest], list[Json]]) -> Reply:

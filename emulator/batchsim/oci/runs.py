@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -25,18 +25,24 @@ FULL = f"batchsim stores at most {MAX_STORED_JOBS:,} jobs. Reset it."
 
 
 class Upcoming(Change):
-    """A work request that does not exist yet, but that a client can wait for by listing those with its `links`."""
+    """A work request that does not exist yet, but that a client can wait for by listing."""
 
-    __slots__ = ("_region", "links")
+    __slots__ = ("_keys", "_region", "links")
 
-    def __init__(self, region: Region, links: Mapping[str, str]) -> None:
+    def __init__(self, region: Region, links: Mapping[str, str], target_ids: Iterable[str]) -> None:
         super().__init__(region.sim)
         self._region = region
+        self._keys = dict.fromkeys([None, *links.values(), *target_ids])
         self.links = links
-        region.upcoming[self] = None
+        for key in self._keys:
+            region.upcoming[key][self] = None
 
     def finish(self) -> None:
-        self._region.upcoming.pop(self, None)
+        upcoming = self._region.upcoming
+        for key in self._keys:
+            del upcoming[key][self]
+            if not upcoming[key]:
+                del upcoming[key]
         super().finish()
 
 
@@ -75,7 +81,7 @@ class Run:
             self._end()
             return
         clock, links = self.region.sim.clock, {"retryOfId": request.id, **self.links}
-        upcoming = Upcoming(self.region, links)
+        upcoming = Upcoming(self.region, links, plan.ids())
         delay_ms = self.retry_minutes[self.retries_made] * MINUTE
         timer = clock.after(delay_ms, partial(self._retry, plan, upcoming), background=True)
         self._waiting = upcoming, timer
@@ -131,7 +137,7 @@ def plan_rerun(original: WorkRequest, instances: Sequence[Instance]) -> Plan:
     plan = plan_again(original, {instance.id for instance in instances} or None)
     if original.state != "FAILED":
         raise Conflict(guesses.NOT_FAILED.format(original.id, original.state))
-    reached = {plan.target.id, *plan.ids_below()} if plan else set()
+    reached = set(plan.ids() if plan else ())
     for instance in instances:
         require(instance.id in reached, guesses.DID_NOT_FAIL.format(instance.id))
     assert plan

@@ -12,6 +12,7 @@ from batchsim.oci.recurrence import Recurrence
 from batchsim.oci.runs import FULL, Run, Upcoming
 from batchsim.oci.table import Fact
 from batchsim.sim.clock import Timer
+from batchsim.sim.pacing import ASSERTING_REPEATS
 from batchsim.sim.simulation import MAX_STORED_JOBS
 from batchsim.sim.times import DAY
 from batchsim.wire.calls import Json
@@ -19,8 +20,10 @@ from batchsim.wire.calls import Json
 if TYPE_CHECKING:
     from batchsim.oci.region import Region
 
-_EXTRA_READS = 3
-"""Clients read a schedule back to check it, so it takes this many more reads than usual to count as waiting."""
+# How many reads of an unchanged job mean that a client waits for its next run. Tools and tests get a schedule again and
+# again just to check it; few list its runs that often.
+GETS_OF_A_POLLER = ASSERTING_REPEATS
+LISTS_OF_A_POLLER = 4
 
 _DAILY = "FREQ=DAILY;INTERVAL=1"
 _FILTERS = {Instance: "managedInstanceId", Group: "managedInstanceGroupId", Compartment: "managedCompartmentId"}
@@ -51,7 +54,8 @@ class ScheduledJob:
         self.runs: dict[Run, None] = {}
         """Those under way, or waiting for a retry."""
         self.recurrence: Recurrence | None = None
-        self._reads = 0
+        self._reads: dict[int, int] = {}
+        """Since the last change, by how many of their kind make a poller."""
         self._timer: Timer | None = None
         self._awaited: tuple[Upcoming, Timer] | None = None
         region.jobs.add(self)
@@ -120,16 +124,16 @@ class ScheduledJob:
         home = Compartment(fields["compartmentId"], self.name, None)
         run.start(rerun or planner.several(list(filter(None, map(region.current, targets))), home), recurring)
 
-    def polled(self) -> None:
+    def polled(self, reads_needed: int) -> None:
         """Call before showing the job or its runs. A client that keeps looking is waiting for the next run."""
         pacer = self.region.sim.pacer
-        self._reads += 1
-        if self.active and pacer.enabled and self._reads >= pacer.repeats_needed + _EXTRA_READS:
+        reads = self._reads[reads_needed] = self._reads.get(reads_needed, 0) + 1
+        if self.active and pacer.enabled and reads >= max(reads_needed, pacer.repeats_needed):
             pacer.read([self._await()])
 
     def changed(self) -> None:
         self.version += 1
-        self._reads = 0
+        self._reads.clear()
 
     def delete(self) -> None:
         self._disarm()
@@ -144,7 +148,10 @@ class ScheduledJob:
 
     def _await(self) -> Upcoming:
         """Makes the next run something that `settle` and pollers wait for."""
-        self._awaited = self._awaited or (Upcoming(self.region, self._links), self.region.sim.clock.expect())
+        if self._awaited is None:
+            _, targets, _, rerun = self.definition
+            target_ids = rerun.ids() if rerun else (target.id for target in targets)
+            self._awaited = Upcoming(self.region, self._links, target_ids), self.region.sim.clock.expect()
         return self._awaited[0]
 
     def _disarm(self) -> None:

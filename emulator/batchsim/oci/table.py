@@ -4,7 +4,11 @@ import heapq
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from typing import Generic, Protocol, TypeVar
+
+from sortedcontainers import SortedList
 
 from batchsim.oci.errors import unknown
 
@@ -35,6 +39,7 @@ class Table(Generic[Row]):
         self.index: defaultdict[str, defaultdict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
         self._live: list[int] = []
         self._facts: dict[int, set[Fact]] = {}
+        self._names = SortedList()
 
     def find(self, ocid: str, place: str | None = None) -> Row:
         """`place` is where in the body the OCID was, if it was there."""
@@ -50,6 +55,13 @@ class Table(Generic[Row]):
 
     def serials(self, key: str, value: Hashable) -> Serials:
         return self.index[key].get(value, ())
+
+    def names(self, first: str | None = None, descending: bool = False) -> Iterable[str]:
+        """Every name that a row has had, in order. The index only gains names, so the unsorted ones are its last."""
+        known = self.index["displayName"]
+        self._names.update(islice(reversed(known), len(known) - len(self._names)))
+        names: Iterable[str] = self._names.irange(*((None, first) if descending else (first, None)), reverse=descending)
+        return names
 
     def add(self, row: Row, lasting_facts: Iterable[Fact] = ()) -> None:
         row.serial = serial = len(self.rows)
@@ -80,10 +92,17 @@ class Table(Generic[Row]):
 
     def select(self, conditions: Sequence[Sequence[Serials]], within: range, descending: bool) -> Iterator[Row]:
         """The rows that are, for each condition, in one of its lists. Only the narrowest condition is walked."""
-        narrowest, *others = sorted(conditions or [[self._live]], key=lambda lists: sum(map(len, lists)))
-        for serial in heapq.merge(*(_walk(each, within, descending) for each in narrowest), reverse=descending):
-            if all(among(lists, serial) for lists in others):
-                yield self.rows[serial]
+        narrowest, *others = sorted(conditions or [[self._live]], key=size)
+        serials: Iterable[int] = heapq.merge(
+            *(_walk(each, within, descending) for each in narrowest), reverse=descending
+        )
+        for lists in others:
+            serials = filter(partial(among, lists), serials)
+        return map(self.rows.__getitem__, serials)
+
+
+def size(lists: Iterable[Serials]) -> int:
+    return sum(map(len, lists))
 
 
 def among(lists: Iterable[Serials], serial: int) -> bool:

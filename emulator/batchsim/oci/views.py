@@ -1,5 +1,6 @@
 """Resources as the API shows them. A member that has no value is left out."""
 
+import time
 from collections.abc import Sequence
 
 from batchsim.oci import guesses
@@ -7,7 +8,7 @@ from batchsim.oci.inventory import Group, Instance, Managed, Target
 from batchsim.oci.plans import UPDATE_ALL
 from batchsim.oci.scheduled_job import ScheduledJob
 from batchsim.oci.work_request import WorkRequest
-from batchsim.sim.times import to_datetime
+from batchsim.sim.times import SECOND
 from batchsim.wire.calls import Json
 
 _ONLY_IN_FULL_JOB = ("description", "recurringRule", "isSubcompartmentIncluded")
@@ -61,7 +62,7 @@ def request_summary(request: WorkRequest) -> Json:
 def request(request: WorkRequest) -> Json:
     run, top = request.run, request.parent is None
     return _present(
-        {**request_summary(request), **(run.links if top else {})},
+        request_summary(request) | dict(run.links if top else {}),
         resources=[_resource(target, part) for target, part in request.targets()],
         packageNames=request.step.packages or None,
         retryIntervals=run.retry_minutes if top and run.retry_minutes else None,
@@ -153,7 +154,7 @@ def _managed(thing: Managed, daily_job: ScheduledJob | None) -> Json:
     job_id = daily_job.id if daily_job else None
     settings = _present({}, isDataCollectionAuthorized=thing.collects_data, scheduledJobId=job_id)
     return _present(
-        thing.echoed,
+        dict(thing.echoed),
         id=thing.id,
         displayName=thing.name,
         compartmentId=thing.compartment_id,
@@ -188,8 +189,14 @@ def _visible_ids(requests: Sequence[WorkRequest]) -> list[str]:
 
 
 def _present(base: Json, **members: object) -> Json:
-    return base | {key: value for key, value in members.items() if value is not None}
+    """Adds to `base` the members that have a value."""
+    for key, value in members.items():
+        if value is not None:
+            base[key] = value
+    return base
 
 
 def _time(time_ms: int | None) -> str | None:
-    return None if time_ms is None else to_datetime(time_ms).isoformat(timespec="milliseconds")[:-6] + "Z"
+    if time_ms is None:
+        return None
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(time_ms // SECOND))}.{time_ms % SECOND:03}Z"

@@ -173,10 +173,8 @@ class WorkRequest(Job):
             ("displayName", self.name),
             ("operationType", self.definition),
             ("isManagedByAutonomousLinux", self.run.autonomous),
-            ("resourceId", self.target.id),
         ]
-        if not isinstance(self.target, Instance):
-            facts += (("resourceId", ocid) for ocid in dict.fromkeys(plan.ids_below()) if ocid != self.target.id)
+        facts += [("resourceId", ocid) for ocid in dict.fromkeys(plan.ids())]
         return facts if self.parent else [*facts, *self.run.links.items()]
 
     def _start(self) -> None:
