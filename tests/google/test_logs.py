@@ -57,6 +57,7 @@ def test_nextflows_query_over_grpc(server, engine):
         ('"epoch 1"', [0]),
         ("SEARCH(diverged)", [2]),
         ("severity>=WARNING", [2]),
+        ("severity>=400", [2]),
         ("jsonPayload.loss>9 -- a comment", [2]),
         ('jsonPayload.run.id="r1"', [2]),
         ("jsonPayload.loss:*", [2]),
@@ -73,6 +74,52 @@ def test_queries(api, text, expected):
 
     assert [everything.index(entry) for entry in api.entries(text)] == expected
     assert api.entries(orderBy="timestamp desc") == everything[::-1]
+
+
+def pages(api, text="", **request):
+    body, token = {"resourceNames": ["projects/demo"], "filter": text, "pageSize": 2, **request}, ""
+    while token is not None:
+        page = api.call("POST", "/v2/entries:list", body | {"pageToken": token})
+        yield [entry["textPayload"] for entry in page.get("entries", [])]
+        token = page.get("nextPageToken")
+
+
+@pytest.mark.parametrize("order", ["timestamp asc", "timestamp desc"])
+def test_pages_merge_finished_and_running_jobs_by_time(api, order):
+    api.create("long", "echo 1; sleep 20; echo 3; sleep 20; echo 5; sleep 3600", job=LOGGED)
+    api.create("short", "sleep 10; echo 2; sleep 20; echo 4", job=LOGGED)
+    api.engine.advance(600_000)
+    expected = [["1", "2"], ["3", "4"], ["5"]] if order.endswith("asc") else [["5", "4"], ["3", "2"], ["1"]]
+
+    reading = pages(api, orderBy=order)
+    first = next(reading)
+    api.engine.settle()
+
+    assert list(pages(api, orderBy=order)) == expected
+    assert [first, *reading] == expected
+
+
+def test_a_page_token_outlasts_other_queries(api):
+    uid = api.run("job", "echo 1; echo 2; echo 3", job=LOGGED)["uid"]
+    reading = pages(api, f"labels.job_uid={uid}")
+    next(reading)
+
+    for number in range(100):
+        next(pages(api, f'labels.job_uid={uid} -"other {number}"'))
+
+    assert list(reading) == [["3"]]
+
+
+def test_a_time_range_or_a_task_id_skips_the_rest_of_the_log(api, monkeypatch):
+    monkeypatch.setattr("batchsim.google.calls.listing.MAX_SCANNED", 3)
+    api.run("early", "echo early", taskCount=10, job=LOGGED)
+    api.engine.advance(DAY)
+    uid = api.run("wanted", "echo wanted", job=LOGGED)["uid"]
+    api.engine.advance(DAY)
+    api.run("late", "echo late", taskCount=10, job=LOGGED)
+
+    assert list(pages(api, 'timestamp>="2030-01-02T00:00:00Z" timestamp<"2030-01-03T00:00:00Z"')) == [["wanted"]]
+    assert list(pages(api, f"labels.task_id={uid}-group0-0")) == [["wanted"]]
 
 
 def test_logs_need_the_policy_show_only_the_past_and_outlast_their_job_for_thirty_days(api):
@@ -98,6 +145,17 @@ def test_logs_need_the_policy_show_only_the_past_and_outlast_their_job_for_thirt
 def test_a_bad_query_is_refused(api, mistake):
     with pytest.raises(Refusal, match="400 INVALID_ARGUMENT"):
         api.entries(**mistake)
+
+
+def test_a_token_of_another_order_is_refused(api):
+    for job_id in ("a", "b"):
+        api.create(job_id)
+    token = api.call("GET", "jobs", pageSize=1, orderBy="name")["nextPageToken"]
+
+    with pytest.raises(Refusal, match="Invalid page token"):
+        api.ids(pageToken=token, orderBy="create_time")
+    with pytest.raises(Refusal, match="Invalid page token"):
+        api.entries(pageToken=token)
 
 
 def test_notifications_are_what_a_push_subscription_delivers(api, control):

@@ -179,3 +179,27 @@ def test_a_gpu_that_no_allowed_zone_offers(api):
     assert "CODE_GCE_INVALID_FIELD_VALUE" in texts(job)[-1]
     assert "No zone supports all of the provided instance templates." in texts(job)[-1]
     assert "zones/us-central1-c/" in texts(api.tasks("anywhere")[0])[-1]
+
+
+def test_display_names_and_structured_lines_add_custom_events(api):
+    custom = """sleep 5; echo '{"batch/custom/event": "halfway"}'; echo batch/custom/event; sleep 5; exit 3"""
+    api.run(
+        "job",
+        {"container": {"imageUri": "busybox"}, "displayName": "fetch"},
+        "true",
+        {"barrier": {}, "displayName": "meet"},
+        {"script": {"text": custom}, "displayName": "train"},
+    )
+
+    (task,) = api.tasks()
+    events = task["status"]["statusEvents"]
+    assert [event["description"] for event in events if "taskState" not in event] == [
+        "container at index #0 with display name [fetch] started.",
+        "container at index #0 with display name [fetch] finished with exit code 0.",
+        "barrier at index #2 with display name [meet] reached.",
+        "script at index #3 with display name [train] started.",
+        "halfway",
+        "script at index #3 with display name [train] finished with exit code 3.",
+    ]
+    assert events[-1]["taskExecution"] == {"exitCode": 3}
+    assert events[-1]["eventTime"][:19] > events[-2]["eventTime"][:19]

@@ -196,3 +196,14 @@ def test_real_runnables_run_in_turn_and_a_timeout_kills_one():
         assert api.tasks()[0]["status"]["statusEvents"][-1]["taskExecution"] == {"exitCode": 3, "stderrSnippet": "oops"}
     finally:
         engine.close()
+
+
+def test_a_task_that_is_preempted_at_a_barrier_has_to_reach_it_again(api):
+    lost = [{"runnables": [{"duration": "1m"}], "preempt_after": "2m"}, {"runnables": [{"duration": "2h"}]}]
+    load(api.engine, jobs=[{"match": {"index": 0}, "attempts": lost}])
+    api.create("job", "sleep 600", {"barrier": {}}, "true", taskCount=2, model="SPOT", spec={"maxRetryCount": 1})
+
+    api.engine.advance(3_600_000)
+    assert api.task_states() == ["RUNNING", "RUNNING"]
+    api.engine.settle()
+    assert api.state() == "SUCCEEDED"

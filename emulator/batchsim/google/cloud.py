@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from batchsim.google import calls, guesses, names, rest, rpc  # noqa: F401
-from batchsim.google.calls.logs import Snapshots
 from batchsim.google.errors import Refused
 from batchsim.google.job import BatchJob
+from batchsim.google.log import Line
 from batchsim.google.machines import Chooser
 from batchsim.google.methods import Method
 from batchsim.google.project import Project, Region
@@ -39,7 +39,8 @@ class Google:
         self.settings = Settings({})
         self.chooser = Chooser(self.settings)
         self.views = Views()
-        self.log_snapshots = Snapshots()
+        self.log_queries: dict[tuple[str, ...], list[Line]] = {}
+        """The lines of the jobs that the latest queries named, so that a further page need not gather them again."""
         self.projects: dict[str, Project] = {}
         """By number."""
         self.jobs: dict[str, BatchJob] = {}

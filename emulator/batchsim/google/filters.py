@@ -15,7 +15,7 @@ from batchsim.google import guesses
 from batchsim.google.errors import invalid
 from batchsim.google.filter_syntax import BadFilter, Comparison, Node, parse
 from batchsim.google.messages import LOG_ENTRY, Message, kind, milliseconds
-from batchsim.sim.times import SECOND, from_datetime
+from batchsim.sim.times import FOREVER, SECOND, from_datetime
 
 Test = Callable[[Any], bool]
 Step = Callable[[Any], Sequence[Any]]
@@ -38,6 +38,8 @@ class Filter(NamedTuple):
     """Takes a serialized message."""
     pins: Sequence[Pin]
     """Paths at which every match has one of a few values, so that an index can find the candidates."""
+    window_ms: tuple[int, int]
+    """The first and the last `timestamp` that a match can have."""
     comparisons: int
 
 
@@ -49,7 +51,8 @@ def compiled(text: str, message_name: str) -> Filter | None:
     try:
         tree, compiler = parse(text), _Compiler(message_name)
         test, read = compiler.test(tree), kind(message_name).FromString
-        return Filter(lambda data: test(read(data)), list(compiler.pins(tree)), compiler.comparisons)
+        pins = list(compiler.pins(tree))
+        return Filter(lambda data: test(read(data)), pins, compiler.window_ms(tree), compiler.comparisons)
     except BadFilter as error:
         raise invalid(guesses.BAD_FILTER.format(error)) from None
 
@@ -92,6 +95,16 @@ class _Compiler:
             for path in each[0]:
                 if all(path in pins for pins in each):
                     yield path, tuple(dict.fromkeys(value for pins in each for value in pins[path]))
+
+    def window_ms(self, node: Node) -> tuple[int, int]:
+        if isinstance(node, Comparison):
+            if node.operator[0] in "<>" and self._resolve(node.path).path == ("timestamp",):
+                times = [_time_ms(value) for value in node.values]
+                return (min(times), FOREVER) if node.operator[0] == ">" else (0, max(times))
+        elif node.operator == "AND":
+            firsts, lasts = zip(*map(self.window_ms, node.parts), strict=True)
+            return max(firsts), min(lasts)
+        return 0, FOREVER
 
     def _comparison(self, node: Comparison) -> Test:
         self.comparisons += 1
@@ -211,12 +224,16 @@ def _text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _time_ms(text: str) -> int:
+    moment = datetime.fromisoformat(text)
+    return from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+
+
 def _typed(descriptor: Any, message: str | None, text: str) -> float:
     if message == "Timestamp":
-        moment = datetime.fromisoformat(text)
-        return from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        return _time_ms(text)
     if message == "Duration":
         return float(text.removesuffix("s")) * SECOND
-    if descriptor.enum_type:
+    if descriptor.enum_type and not (descriptor.name == "severity" and text.isdecimal()):
         return int(descriptor.enum_type.values_by_name[text.upper()].number)
     return {"true": True, "false": False}[text.lower()] if descriptor.type == descriptor.TYPE_BOOL else float(text)

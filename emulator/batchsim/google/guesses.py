@@ -21,6 +21,9 @@ PAGE_SIZE = 500
 DEFAULT_ORDER = "create_time desc"
 
 INFO_TYPE = "OPERATIONAL_INFO"
+RUNNABLE_TYPE, CUSTOM_TYPE = "RUNNABLE_EVENT", "RUNNABLE_CUSTOM_EVENT"
+RUNNABLE_EVENT = "{kind} at index #{index} with display name [{name}] {deed}."
+RUNNABLE_STARTED, RUNNABLE_FINISHED, BARRIER_REACHED = "started", "finished with exit code {}", "reached"
 QUEUED_TOO_LONG = "Job failed because it was queued for more than 2 days."
 RAN_TOO_LONG = "Job failed because it ran for more than {} days."
 DEPENDENCY_UNMET = "Job failed because its dependency on job {} to be {} can no longer be satisfied."

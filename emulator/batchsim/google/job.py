@@ -97,7 +97,7 @@ class BatchJob(Job):
         region.index.add(self)
         region.project.index.add(self)
         if spec.logs_policy.destination == spec.logs_policy.CLOUD_LOGGING:
-            region.project.logged[self.id] = self
+            region.project.log.jobs[self.id] = self
         self.ticket: Ticket | None = Ticket(self, after)
         """None once it has ended or is about to."""
 
@@ -181,6 +181,7 @@ class BatchJob(Job):
         if not self.vms:
             self._make_tasks()
             self.vms = Vms(self)
+            self.region.project.log.expect_lines(self)
 
     def vm_ready(self, instance: Instance) -> None:
         assert self.vms
@@ -270,7 +271,7 @@ class BatchJob(Job):
             self._remove()
 
     def forget(self) -> None:
-        self.region.project.logged.pop(self.id, None)
+        self.region.project.log.forget(self)
         if self.state != "DELETION_IN_PROGRESS":
             self._remove()
 
@@ -291,7 +292,7 @@ class BatchJob(Job):
         if not self.result:
             self.result = state
             self.region.cloud.tasks_to_come -= self.task_count - len(self.children)
-            if state != "DELETED" or self.id in self.region.project.logged:
+            if state != "DELETED" or self.id in self.region.project.log.jobs:
                 self.sim.retain(self, RETENTION_MS)
         never_had_vms = self.state == "SCHEDULED" and not self.vms
         self.change(state, "SCHEDULED_PENDING_FAILED" if never_had_vms else None, failure or "", failure)
@@ -313,5 +314,5 @@ class BatchJob(Job):
             del region.jobs[self.name]
             region.index.remove(self)
             region.project.index.remove(self)
-            if self.id not in region.project.logged:
+            if self.id not in region.project.log.jobs:
                 self.children = []  # The list of jobs that await expiry may hold on to this one for long.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from batchsim.google.errors import require
 from batchsim.google.index import JobIndex
+from batchsim.google.log import Log
 from batchsim.google.queue import Queue
 from batchsim.google.quotas import Quotas
 
@@ -30,8 +31,7 @@ class Project:
         self.quotas = Quotas(cloud)
         self.queue = Queue(cloud.sim)
         self.index = JobIndex(lambda: (job for region in self.regions.values() for job in region.jobs.values()))
-        self.logged: dict[str, BatchJob] = {}
-        """The jobs that write to Cloud Logging, by uid. Deleting a job leaves its logs."""
+        self.log = Log()
 
     def region(self, name: str) -> Region:
         if name not in self.regions:

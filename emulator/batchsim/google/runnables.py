@@ -27,6 +27,7 @@ class Step(NamedTuple):
     """A runnable."""
 
     argv: tuple[str, ...] = ()
+    display_name: str = ""
     image: str | None = None
     script: str | None = None
     entrypoint: bool = False
@@ -157,6 +158,7 @@ class Run:
             self._next += 1
             if self._exit_code and not step.always_run:
                 continue
+            self._announce(position, guesses.BARRIER_REACHED if step.barrier else guesses.RUNNABLE_STARTED)
             if step.barrier:
                 self._meet(attempt, position)
                 return
@@ -171,12 +173,19 @@ class Run:
         if main and self.outcome.failure == "host_failure" and attempt.instance:
             attempt.instance.lose(Ending.HOST_FAILED, self.outcome.source)
             return
+        self._announce(position, guesses.RUNNABLE_FINISHED.format(exit_code))
         if not step.ignore_exit_status or (main and self._decided):
             self._exit_code = self._exit_code or exit_code
         if step.background:
             self._count_running(attempt, -1)
         else:
             self._go_on(attempt)
+
+    def _announce(self, position: int, deed: str) -> None:
+        step = self._recipe.steps[position]
+        if step.display_name:
+            kind = "barrier" if step.barrier else "container" if step.image else "script"
+            self._task.note(guesses.RUNNABLE_EVENT.format(kind=kind, index=position, name=step.display_name, deed=deed))
 
     def _meet(self, attempt: Attempt, position: int) -> None:
         def go_on() -> None:
@@ -200,6 +209,7 @@ def _step(runnable: Message) -> Step:
     program = container.entrypoint or script.path
     return Step(
         argv=(program, *container.commands) if program else tuple(container.commands),
+        display_name=runnable.display_name,
         image=container.image_uri or None,
         script=script.text if script.HasField("text") else None,
         entrypoint=bool(container.entrypoint),

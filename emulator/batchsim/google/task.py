@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+import orjson
+
 from batchsim.google import guesses, names, notifications, texts
 from batchsim.google.runnables import Recipe, Run
 from batchsim.sim.attempt import Attempt
@@ -18,6 +20,7 @@ from batchsim.sim.times import SECOND
 if TYPE_CHECKING:
     from batchsim.google.job import BatchJob
 
+_CUSTOM_EVENT = "batch/custom/event"
 _FAILURES_AT_START = ("start_failure", "invalid_definition")
 _EXIT_CODES = {
     Ending.PREEMPTED: texts.PREEMPTED,
@@ -29,13 +32,14 @@ _EXIT_CODES = {
 
 class TaskEvent(NamedTuple):
     time_ms: int
-    state: str
+    type: str
+    """The new state, or what else the event is about."""
     description: str
     attempt: Attempt
 
 
 class Task(Job):
-    __slots__ = ("_run",)
+    __slots__ = ("_notes", "_run")
 
     cloud = "google"
     phases: ClassVar = {
@@ -51,6 +55,7 @@ class Task(Job):
 
     def __init__(self, job: BatchJob, index: int) -> None:
         self._run: Run | None = None
+        self._notes: list[TaskEvent] | None = None
         super().__init__(job.sim, f"{job.id}-{names.GROUP}-{index}", job.name, "PENDING", job, index)
 
     @property
@@ -81,6 +86,8 @@ class Task(Job):
     def attempt_ended(self, attempt: Attempt) -> None:
         vms, self._run = self.parent.vms, None
         assert vms and attempt.instance and attempt.ending
+        for waiting in filter(None, vms.recipe.barriers.values()):
+            waiting.pop(self, None)
         if attempt.ending is Ending.FAILED_TO_START:
             attempt.exit_code = attempt.outcome.exit_code
         elif attempt.ending is not Ending.EXITED:
@@ -100,15 +107,23 @@ class Task(Job):
         elif not self.done:
             self.attempts[-1].end(Ending.STOPPED, cause=cause)
 
+    def note(self, description: str) -> None:
+        """Adds an event about one of the runnables."""
+        self._notes = self._notes or []
+        self._notes.append(TaskEvent(self.sim.clock.now_ms, guesses.RUNNABLE_TYPE, description, self.attempts[-1]))
+
     def status_events(self) -> Iterator[TaskEvent]:
-        """Told from the attempts. No two share a second, because Nextflow takes the earlier of two that do."""
-        earliest_ms = 0
+        """A change of state never shares a second with an earlier event, because Nextflow would take that one."""
+        latest_ms = 0
         for attempt in self.attempts:
             before = "PENDING"
             for state, time_ms in self._steps_of(attempt):
-                time_ms = max(time_ms, earliest_ms)
-                yield TaskEvent(time_ms, state, _describe(attempt, before, state), attempt)
-                before, earliest_ms = state, time_ms - time_ms % SECOND + SECOND
+                latest_ms = max(time_ms, latest_ms - latest_ms % SECOND + SECOND)
+                yield TaskEvent(latest_ms, state, _describe(attempt, before, state), attempt)
+                before = state
+                for event in self._custom_events(attempt) if state == "RUNNING" else ():
+                    latest_ms = max(event.time_ms, latest_ms)
+                    yield event._replace(time_ms=latest_ms)
 
     def why(self) -> list[str]:
         vms = self.parent.vms
@@ -128,9 +143,28 @@ class Task(Job):
         if attempt.ended_ms is not None and self.state != "UNEXECUTED":
             yield "FAILED" if attempt.exit_code or attempt.started_ms is None else "SUCCEEDED", attempt.ended_ms
 
+    def _custom_events(self, attempt: Attempt) -> list[TaskEvent]:
+        """Those of runnables with a display name, and those that the task has printed."""
+        notes = [event for event in self._notes or () if event.attempt is attempt]
+        printed = [
+            TaskEvent(line.time_ms, guesses.CUSTOM_TYPE, description, attempt)
+            for line in attempt.log
+            if _CUSTOM_EVENT in line.text and (description := _custom_description(line.text))
+        ]
+        return sorted(notes + printed, key=lambda event: event.time_ms)
+
     def _become(self, state: str) -> None:
         self.parent.recount(self.state, state)
         self.move_to(state)
+
+
+def _custom_description(text: str) -> str | None:
+    try:
+        fields = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
+    description = fields.get(_CUSTOM_EVENT) if isinstance(fields, dict) else None
+    return description if isinstance(description, str) else None
 
 
 def _describe(attempt: Attempt, before: str, state: str) -> str:

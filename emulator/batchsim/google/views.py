@@ -29,7 +29,7 @@ class Views:
         return job.spec + self._job_status(job, job.revision, job.vms and job.sim.clock.now_ms)
 
     def task(self, task: Task) -> bytes:
-        return self._task(task, task.state, len(task.attempts), task.state == "RUNNING" and task.sim.clock.now_ms)
+        return _task(task) if task.state == "RUNNING" else self._task(task, task.state, len(task.attempts))
 
 
 def _job_status(job: BatchJob) -> bytes:
@@ -90,12 +90,13 @@ def _task(task: Task) -> bytes:
 
 
 def _task_event(event: TaskEvent) -> dict[str, Any]:
-    time_ms, state, description, attempt = event
-    fields: dict[str, Any] = {"type_": state, "task_state": state, "description": description}
-    if state == "FAILED":
+    time_ms, type_, description, attempt = event
+    fields: dict[str, Any] = {"type_": type_, "description": description, "event_time": span(time_ms)}
+    if type_ in attempt.job.phases:
+        fields["task_state"] = type_
+    if type_ == "FAILED":
         stderr = [line.text for line in attempt.log if line.stderr][-_STDERR_LINES:]
         fields["task_execution"] = {"exit_code": attempt.exit_code, "stderr_snippet": "\n".join(stderr)}
-    fields["event_time"] = span(time_ms)
     return fields
 
 

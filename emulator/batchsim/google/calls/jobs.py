@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -20,7 +19,6 @@ from batchsim.sim.catalogue import Need
 from batchsim.sim.job import Job, Phase
 from batchsim.sim.pacing import Watchable
 from batchsim.sim.simulation import MAX_STORED_JOBS
-from batchsim.wire.paging import BadToken
 
 if TYPE_CHECKING:
     from batchsim.google.cloud import Google
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
 _ORDERS = ("name", "name desc", "create_time", "create_time desc")
 _DEPENDENCY_TYPES = {1: "SUCCEEDED", 2: "FAILED", 3: "FINISHED"}
 _MAX_PINS = 8
-_TOKEN_PREFIX = "jobs from "
 
 
 @method(f"POST {names.LOCATION}/jobs", "Job", target="parent", body="job")
@@ -54,17 +51,17 @@ def list_jobs(cloud: Google, request: Message) -> Page:
     project_id, location = names.parse(request.parent, names.LOCATION)
     regions = listing.regions_of(cloud, request.parent)
     index = cloud.project(project_id).index if location == names.EVERYWHERE else regions[0].index
-    order = " ".join(request.order_by.replace("createTime", "create_time").removesuffix(" asc").split())
+    order = " ".join(request.order_by.replace("createTime", "create_time").split()).removesuffix(" asc")
     order = order or guesses.DEFAULT_ORDER
     require(order in _ORDERS, "order_by", f"It must be one of: {', '.join(_ORDERS)}.")
-    by_name, size, start = order.startswith("name"), listing.page_size(cloud, request), _place_of(request.page_token)
-    chosen = listing.filter_of(request, "Job")
+    by_name, start = order.startswith("name"), listing.place_of(request.page_token, order)
+    chosen, size = listing.filter_of(request, "Job"), listing.page_size(cloud, request)
     pins = [pin for pin in chosen.pins if can_index(pin[0])][:_MAX_PINS] if chosen else []
     if start is None:
         cloud.sim.pacer.read_list((index, request.filter), _awaited(cloud, regions, index, pins))
     path, values = min(pins, key=lambda pin: index.count(pin[0], pin[1], by_name), default=((), ("",)))
     jobs = (row for row in index.scan(path, values, by_name, order.endswith("desc"), start) if not row[1].hidden)
-    return listing.fill_page(jobs, cloud.views.job, chosen, size, _token_for)
+    return listing.fill_page(jobs, cloud.views.job, chosen, size, partial(listing.token_for, order))
 
 
 @method(f"DELETE {names.JOB}", OPERATION)
@@ -186,20 +183,3 @@ def _stop(job: BatchJob, request: Message, state: str) -> operations.Operation:
 
 def _region_of(cloud: Google, name: str) -> Region:
     return cloud.region(*names.parse(name, names.JOB)[:2])
-
-
-def _token_for(place: str) -> str:
-    """Not `wire.paging`'s, because a place in the order of names is not a number."""
-    return base64.urlsafe_b64encode((_TOKEN_PREFIX + place).encode()).decode()
-
-
-def _place_of(token: str) -> str | None:
-    if not token:
-        return None
-    try:
-        place = base64.urlsafe_b64decode(token).decode().removeprefix(_TOKEN_PREFIX)
-    except ValueError:
-        raise BadToken(token) from None
-    if _token_for(place) != token:
-        raise BadToken(token)
-    return place

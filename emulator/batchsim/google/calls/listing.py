@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -9,6 +10,7 @@ from batchsim.google import names
 from batchsim.google.errors import require
 from batchsim.google.messages import Message
 from batchsim.google.methods import Page
+from batchsim.wire.paging import BadToken
 
 if TYPE_CHECKING:
     from batchsim.google.cloud import Google
@@ -46,12 +48,30 @@ def page_size(cloud: Google, request: Message) -> int:
     return size
 
 
+def token_for(order: str, place: str) -> str:
+    """For a list whose places are not numbers, as `wire.paging` wants them. It is valid only in the same order."""
+    return base64.urlsafe_b64encode(f"{order}:{place}".encode()).decode()
+
+
+def place_of(token: str, order: str) -> str | None:
+    """None for a first page."""
+    if not token:
+        return None
+    try:
+        place = base64.urlsafe_b64decode(token).decode().partition(":")[2]
+    except ValueError:
+        raise BadToken(token) from None
+    if token_for(order, place) != token:
+        raise BadToken(token)
+    return place
+
+
 def fill_page(
     items: Iterable[tuple[Place, Item]],
     render: Callable[[Item], bytes],
     chosen: Filter | None,
     size: int,
-    token_for: Callable[[Place], str],
+    to_token: Callable[[Place], str],
 ) -> Page:
     """Each item comes with its place, and the token holds the place of the first one that was left out."""
     page: list[bytes] = []
@@ -61,7 +81,7 @@ def fill_page(
         data = render(item)
         passes = chosen is None or chosen.matches(data)
         if scanned == most or (passes and (len(page) == size or total_bytes > _MAX_PAGE_BYTES)):
-            return Page(page, token_for(place))
+            return Page(page, to_token(place))
         if passes:
             page.append(data)
             total_bytes += len(data)

@@ -2,64 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 import orjson
 
-from batchsim.google import names
+from batchsim.google import log, names
 from batchsim.google.calls import listing
 from batchsim.google.errors import require
-from batchsim.google.job import BatchJob
+from batchsim.google.log import PLACE_FIELDS, Line, Place
 from batchsim.google.messages import LOG_ENTRY, Message, kind, span, to_bytes
 from batchsim.google.methods import Page, method
-from batchsim.google.task import Task
-from batchsim.sim.attempt import Attempt
-from batchsim.sim.outcome import LogLine
-from batchsim.sim.times import DAY
-from batchsim.wire import paging
+from batchsim.sim.times import FOREVER
+from batchsim.wire.paging import BadToken
 
 if TYPE_CHECKING:
     from batchsim.google.cloud import Google
+    from batchsim.google.filters import Filter
+    from batchsim.google.job import BatchJob
+    from batchsim.google.project import Project
 
-RETENTION_MS = 30 * DAY
 _USUAL_PAGE_SIZE, _MAX_PAGE_SIZE, _MAX_RESOURCES = 50, 1000, 100
 _ORDERS = ("", "timestamp", "timestamp asc", "timestamp desc")
-_KEPT_SNAPSHOTS = 64
-_LINES_PER_SNAPSHOT = 2**32
+_KEPT_QUERIES = 16
 _MAX_JSON_BRACKETS = 30  # Protobuf refuses messages that are nested 100 deep, and each level of JSON takes three.
-_JOB_UID_PATHS = (("labels", "job_uid"), ("resource", "labels", "job_id"))
-
-
-class Line(NamedTuple):
-    line: LogLine
-    number: int
-    attempt: Attempt
-    task: Task
-
-
-class Snapshots:
-    """The lines of the latest queries that have more pages, so that a further page need not gather them again."""
-
-    def __init__(self) -> None:
-        self._kept: dict[int, list[Line]] = {}
-        self._count = 0
-
-    def token_for(self, lines: list[Line], position: int) -> str:
-        number = next((number for number, kept in self._kept.items() if kept is lines), None)
-        if number is None:
-            number = self._count = self._count + 1
-            self._kept[number] = lines
-            self._kept.pop(number - _KEPT_SNAPSHOTS, None)
-        return paging.token_for(number * _LINES_PER_SNAPSHOT + position)
-
-    def resume(self, token: str) -> tuple[list[Line], int]:
-        number, position = divmod(paging.position_of(token) or 0, _LINES_PER_SNAPSHOT)
-        if number not in self._kept:
-            raise paging.BadToken(token)
-        return self._kept[number], position
+_JOB_UID_PATHS = (("labels", "job_uid"), ("resource", "labels", "job_id"), ("resource", "labels", "job"))
+_PLACE = re.compile(" ".join(["[0-9]{1,19}"] * PLACE_FIELDS))
 
 
 @method("POST entries:list", "ListLogEntriesResponse", "", "*", "google.logging.v2.LoggingServiceV2", ("v2",))
@@ -67,50 +38,72 @@ def list_log_entries(cloud: Google, request: Message) -> Page:
     require(0 < len(request.resource_names) <= _MAX_RESOURCES, "resource_names", "There must be from 1 to 100.")
     require(0 <= request.page_size <= _MAX_PAGE_SIZE, "page_size", "It must be from 0 to 1000.")
     require(request.order_by.lower() in _ORDERS, "order_by", 'It must be "timestamp asc" or "timestamp desc".')
-    chosen = listing.filter_of(request, LOG_ENTRY)
-    if request.page_token:
-        lines, start = cloud.log_snapshots.resume(request.page_token)
-    else:
-        pins = dict(chosen.pins) if chosen else {}
-        jobs = list(_jobs(cloud, request.resource_names, pins))
-        cloud.sim.pacer.read_list((*request.resource_names, request.filter), (job for job in jobs if not job.done))
-        lines, start = sorted(_lines(jobs, pins), key=lambda each: each.line.time_ms), 0
-        if request.order_by.lower().endswith("desc"):
-            lines.reverse()
-    return listing.fill_page(
-        ((position, lines[position]) for position in range(start, len(lines))),
-        _entry,
-        chosen,
-        request.page_size or _USUAL_PAGE_SIZE,
-        lambda position: cloud.log_snapshots.token_for(lines, position),
-    )
+    chosen, descending = listing.filter_of(request, LOG_ENTRY), request.order_by.lower().endswith("desc")
+    order = "timestamp desc" if descending else "timestamp"
+    start = _place_of(request.page_token, order)
+    runs = _candidates(cloud, request, chosen)
+    since_ms, until_ms = chosen.window_ms if chosen else (0, FOREVER)
+    low: Place = (max(since_ms, cloud.sim.clock.now_ms - log.RETENTION_MS),)
+    high: Place = (until_ms + 1,)
+    if start and descending:
+        high = min(high, (*start[:-1], start[-1] + 1))
+    elif start:
+        low = max(low, start)
+    rows = ((line, line) for line in log.between(runs, low, high, descending))
+    return listing.fill_page(rows, _entry, chosen, request.page_size or _USUAL_PAGE_SIZE, partial(_token_for, order))
 
 
-def _jobs(cloud: Google, resources: Sequence[str], pins: Mapping[tuple[str, ...], Sequence[str]]) -> Iterator[BatchJob]:
-    ids = [names.parse(resource.partition("/locations/")[0], names.PROJECT)[0] for resource in resources]
-    uids = next((pins[path] for path in _JOB_UID_PATHS if path in pins), None)
-    for project in dict.fromkeys(map(cloud.project, ids)):
-        logged = project.logged
-        yield from logged.values() if uids is None else (logged[uid.lower()] for uid in uids if uid.lower() in logged)
+def _candidates(cloud: Google, request: Message, chosen: Filter | None) -> Sequence[Sequence[Line]]:
+    """Sorted runs that hold every match. Only a first page looks for new lines, and lets a poller's time pass."""
+    ids = [names.parse(each.partition("/locations/")[0], names.PROJECT)[0] for each in request.resource_names]
+    projects, is_first = list(dict.fromkeys(map(cloud.project, ids))), not request.page_token
+    query, pins = (*request.resource_names, request.filter), dict(chosen.pins) if chosen else {}
+    task_ids = [each.lower().rpartition(f"-{names.GROUP}-") for each in pins.get(("labels", "task_id"), ())]
+    uids = next((pins[path] for path in _JOB_UID_PATHS if path in pins), [uid for uid, _, _ in task_ids])
+    if not uids:
+        if is_first:
+            cloud.sim.pacer.read_list(query, (job for project in projects for job in _still_logging(project)))
+            for project in projects:
+                project.log.catch_up()
+        return [lines for project in projects for lines in (project.log.filed, project.log.live)]
+
+    jobs = [job for each in projects for uid in dict.fromkeys(map(str.lower, uids)) if (job := each.log.jobs.get(uid))]
+    kept = cloud.log_queries
+    lines = kept.pop(query, None)
+    if is_first:
+        cloud.sim.pacer.read_list(query, (job for job in jobs if not job.done))
+    if is_first or lines is None:
+        indexes = dict.fromkeys(index for _, _, index in task_ids)
+        lines = log.lines_of(
+            task for job in jobs for task in (filter(None, map(job.task, indexes)) if indexes else job.children)
+        )
+    kept[query] = lines
+    if len(kept) > _KEPT_QUERIES:
+        del kept[next(iter(kept))]
+    return [lines]
 
 
-def _lines(jobs: Sequence[BatchJob], pins: Mapping[tuple[str, ...], Sequence[str]]) -> Iterator[Line]:
-    task_ids = pins.get(("labels", "task_id"))
-    for job in jobs:
-        indexes = dict.fromkeys(each.rpartition("-")[2] for each in task_ids or ())
-        oldest_ms = job.sim.clock.now_ms - RETENTION_MS
-        for task in filter(None, map(job.task, indexes)) if task_ids else job.children:
-            for attempt in task.attempts:
-                for number, line in enumerate(attempt.log, attempt.dropped_log_lines):
-                    if line.time_ms >= oldest_ms:
-                        yield Line(line, number, attempt, task)
+def _still_logging(project: Project) -> list[BatchJob]:
+    return [job for region in project.regions.values() for job in region.unfinished if job.id in project.log.jobs]
 
 
-def _entry(found: Line) -> bytes:
-    line, number, attempt, task = found
-    job = task.job
-    assert attempt.instance
-    zone = attempt.instance.pool.zone
+def _token_for(order: str, line: Line) -> str:
+    return listing.token_for(order, " ".join(map(str, line[:PLACE_FIELDS])))
+
+
+def _place_of(token: str, order: str) -> Place:
+    """Empty for a first page."""
+    place = listing.place_of(token, order)
+    if place is not None and not _PLACE.fullmatch(place):
+        raise BadToken(token)
+    return tuple(map(int, (place or "").split()))
+
+
+def _entry(line: Line) -> bytes:
+    task = line.task
+    job, instance = task.job, task.attempts[line.attempt_number - 1].instance
+    assert instance
+    zone = instance.pool.zone
     if _is_generic(job.spec):
         labels = {"project_id": job.project_id, "location": zone, "job": job.id, "task_id": task.id}
         resource = {"type": "generic_task", "labels": labels}
@@ -123,7 +116,7 @@ def _entry(found: Line) -> bytes:
         timestamp=span(line.time_ms),
         receive_timestamp=span(line.time_ms),
         severity="ERROR" if line.stderr else "INFO",
-        insert_id=f"{job.serial:010x}{task.index:05x}{attempt.number:x}{number:08x}",
+        insert_id=f"{job.serial:010x}{task.index:05x}{line.attempt_number:x}{line.number:08x}",
         labels={**job.labels, "job_uid": job.id, "task_id": task.id, "task_group_name": job.group_name},
         text_payload=line.text,
     )
