@@ -2,6 +2,7 @@
 
 import pytest
 
+from batchsim.google.waiting import Ticket
 from batchsim.sim.times import DAY, HOUR, MINUTE
 from tests.google.support import ENDED, Refusal, Rest, texts
 from tests.support import load
@@ -221,3 +222,28 @@ def test_the_published_rate_limits_apply_to_each_region(api):
     assert statuses == [404] * 6000 + [429]
     assert api.ids() == []
     assert api.send("DELETE", "/v1/projects/demo/locations/us-west1/jobs/none")[0] == 404
+
+
+def test_a_pass_tries_one_job_of_those_that_wait_for_the_same_quota(api, monkeypatch):
+    tries, provision = [], Ticket.provision
+    monkeypatch.setattr(Ticket, "provision", lambda ticket: tries.append(ticket) or provision(ticket))
+    load(api.engine, google={"quotas": {"CPUS": 8}})
+    for number in range(60):
+        api.create(f"job-{number}", machine=f"custom-8-{8192 + 256 * number}")
+
+    api.engine.settle()
+
+    assert len(api.ids(filter="status.state=SUCCEEDED")) == 60
+    assert len(tries) < 5 * 60
+
+
+def test_a_new_scenario_parts_jobs_that_waited_in_one_line(api):
+    load(api.engine, google={"quotas": {"INSTANCES": 1}})
+    for job_id, machine in (("running", "n2-standard-2"), ("n2", "n2-standard-2"), ("e2", "e2-standard-2")):
+        api.create(job_id, "sleep 3600", machine=machine)
+    api.engine.advance(600_000)
+
+    load(api.engine, google={"quotas": {"N2_CPUS": 2}})
+    api.engine.advance(600_000)
+
+    assert [api.state(job_id) for job_id in ("running", "n2", "e2")] == ["RUNNING", "QUEUED", "RUNNING"]

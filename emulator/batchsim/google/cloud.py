@@ -67,7 +67,8 @@ class Google:
         def apply() -> None:
             self.settings, self.chooser = settings, Chooser(settings)
             for project in self.projects.values():
-                project.queue.reconsider()
+                project.quotas.reload()
+                project.queue.regroup()
 
         return apply
 

@@ -24,7 +24,7 @@ _TEMPLATE = re.compile(
 
 @dataclass(eq=False, frozen=True, slots=True)
 class Shape:
-    """The VMs that would do for a job. Jobs that ask for the same share one, and with it a line in the queue."""
+    """The VMs that would do for a job. Jobs that ask for the same share one."""
 
     pools: tuple[Pool, ...]
     """In order of preference. If there are none, the job fails when it is scheduled."""

@@ -29,7 +29,7 @@ class Project:
         self.number = number
         self.regions: dict[str, Region] = {}
         self.quotas = Quotas(cloud)
-        self.queue = Queue(cloud.sim)
+        self.queue = Queue(cloud.sim, self.quotas)
         self.index = JobIndex(lambda: (job for region in self.regions.values() for job in region.jobs.values()))
         self.log = Log()
 

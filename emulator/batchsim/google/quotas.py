@@ -22,33 +22,55 @@ class Shortfall(NamedTuple):
     wanted: int
 
 
+class Charge(NamedTuple):
+    """What a VM takes of one quota."""
+
+    metric: str
+    region: str
+    """Empty for a quota that spans them all."""
+    amount: int
+
+
 class Quotas:
     def __init__(self, cloud: Google) -> None:
         self._cloud = cloud
         self._vms: Counter[tuple[Pool, str]] = Counter()
+        self._usage: Counter[tuple[str, str]] = Counter()
+        self._charges: dict[tuple[Pool, str], tuple[Charge, ...]] = {}
 
     def count(self, pool: Pool, gpu_type: str, change: int) -> None:
         self._vms[pool, gpu_type] += change
-        if not self._vms[pool, gpu_type]:
-            del self._vms[pool, gpu_type]
+        for metric, region, amount in self.charges(pool, gpu_type):
+            self._usage[metric, region] += change * amount
+
+    def reload(self) -> None:
+        """Charges the VMs that exist to a new scenario's quotas."""
+        vms, self._vms, self._usage, self._charges = self._vms, Counter(), Counter(), {}
+        for (pool, gpu_type), count in vms.items():
+            self.count(pool, gpu_type, count)
 
     def shortfall(self, pool: Pool, gpu_type: str) -> Shortfall | None:
         """The quota that one more such VM would exceed, if any."""
-        limits = self._cloud.settings.quotas
-        if not limits:
-            return None
-        for metric, wanted in self._charges(pool, gpu_type).items():
-            if metric in limits:
-                usage = sum(
-                    count * self._charges(*vm).get(metric, 0)
-                    for vm, count in self._vms.items()
-                    if vm[0].region == pool.region or metric.endswith("_ALL_REGIONS")
-                )
-                if usage + wanted > limits[metric]:
-                    return Shortfall(metric, limits[metric], usage, wanted)
+        for metric, region, wanted in self.charges(pool, gpu_type):
+            limit, usage = self._cloud.settings.quotas[metric], self._usage[metric, region]
+            if usage + wanted > limit:
+                return Shortfall(metric, limit, usage, wanted)
         return None
 
-    def _charges(self, pool: Pool, gpu_type: str) -> dict[str, int]:
+    def charges(self, pool: Pool, gpu_type: str) -> tuple[Charge, ...]:
+        """Only to the quotas that the scenario sets."""
+        limits = self._cloud.settings.quotas
+        if not limits:
+            return ()
+        if (pool, gpu_type) not in self._charges:
+            self._charges[pool, gpu_type] = tuple(
+                Charge(metric, "" if metric.endswith("_ALL_REGIONS") else pool.region, amount)
+                for metric, amount in self._amounts(pool, gpu_type).items()
+                if metric in limits
+            )
+        return self._charges[pool, gpu_type]
+
+    def _amounts(self, pool: Pool, gpu_type: str) -> dict[str, int]:
         """Spot VMs draw on a preemptible quota where the project has one, and otherwise on the standard one."""
 
         def metric(standard: str, preemptible: str) -> str:
@@ -57,7 +79,7 @@ class Quotas:
         machine = pool.machine
         vcpus = machine.room.millicpus // 1000
         cpu_metric = "CPUS" if machine.family in _PLAIN_CPU_SERIES else f"{machine.family.upper()}_CPUS"
-        charges = {metric(cpu_metric, "PREEMPTIBLE_CPUS"): vcpus, "CPUS_ALL_REGIONS": vcpus, "INSTANCES": 1}
+        amounts = {metric(cpu_metric, "PREEMPTIBLE_CPUS"): vcpus, "CPUS_ALL_REGIONS": vcpus, "INSTANCES": 1}
         if gpu := GPUS.get(gpu_of(machine, gpu_type)):
-            charges[metric(gpu[1], f"PREEMPTIBLE_{gpu[1]}")] = charges["GPUS_ALL_REGIONS"] = machine.room.gpus
-        return charges
+            amounts[metric(gpu[1], f"PREEMPTIBLE_{gpu[1]}")] = amounts["GPUS_ALL_REGIONS"] = machine.room.gpus
+        return amounts
