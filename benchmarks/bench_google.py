@@ -17,6 +17,10 @@ from tests.support import serving
 PARENT = "projects/demo/locations/us-central1"
 JOBS = f"/v1/{PARENT}/jobs"
 JSON = {"content-type": "application/json"}
+LOGGED = {
+    "taskGroups": [{"taskSpec": {"runnables": [{"script": {"text": "echo hello"}}]}}],
+    "logsPolicy": {"destination": "CLOUD_LOGGING"},
+}
 SUBMIT = {"jobName": "job", "jobQueue": "default", "jobDefinition": "hello"}
 
 EMPTY_SERVER = """
@@ -99,6 +103,16 @@ def at_scale():
         )
         yield Row(work, "µs", ours, "of 100", other, at_most=1.5)
 
+    few, many = (stock(Engine(clock="manual"), jobs, LOGGED) for jobs in (100, 20_000))
+    for engine in (few, many):
+        engine.settle()
+    latest = {"resourceNames": ["projects/demo"], "orderBy": "timestamp desc"}
+    ours, other = (
+        seconds(lambda engine=engine: call(engine, "POST", "/v2/entries:list", latest), 50) * 1e6
+        for engine in (many, few)
+    )
+    yield Row("ListLogEntries, the latest 50 of 20,000 jobs'", "µs", ours, "of 100", other, at_most=1.5)
+
     tracemalloc.start()
     engine, sizes = Engine(clock="manual"), []
     for _ in range(2):  # The first round fills the journal and the caches, which are bounded.
@@ -116,9 +130,9 @@ def run_job(tasks):
     assert json.loads(call(engine, "GET", f"{JOBS}/job"))["status"]["state"] == "SUCCEEDED"
 
 
-def stock(engine, jobs):
+def stock(engine, jobs, fields=None):
     for number in range(jobs):
-        call(engine, "POST", JOBS, job(labels={"number": str(number)}))
+        call(engine, "POST", JOBS, job(labels={"number": str(number)}) | (fields or {}))
     return engine
 
 
