@@ -86,7 +86,7 @@ def test_latency_delays_the_answer(engine, batch, monkeypatch):
 
 
 def test_a_rule_that_never_fired_is_reported(engine, control):
-    load(engine, faults=[{"match": {"operation": "DescribeJob"}, "error": "throttle"}])
+    load(engine, faults=[{"match": {"operation": "DescribeJobs"}, "error": "throttle"}])
     assert control("scenario")["unused"] == ["faults[0] never fired"]
 
 

@@ -43,6 +43,8 @@ class Workshop:
         self._root = tempfile.TemporaryDirectory(prefix="batchsim-", ignore_cleanup_errors=True)
         self._folders: dict[Attempt, Path] = {}
         self._folders_made = 0
+        self._ended: set[Attempt] = set()
+        """Those whose folders are still there."""
 
     def begin(self, run: Run, program: Program, attempt: Attempt, on_exit: Callable[[int], None]) -> Stop:
         job, clock = attempt.job, attempt.job.sim.clock
@@ -115,14 +117,16 @@ class Workshop:
 
     def _stop(self, piece: _Piece) -> None:
         piece.task.stopped.set()
+        self._ended.add(piece.attempt)
         if piece in self._running:
             piece.kill_at = perf_counter() + tasks.GRACE_SECONDS
         elif piece.exit_code is None:
             piece.exit_code = 0
 
     def _tidy(self) -> None:
-        busy = {piece.attempt for piece in self._running}
-        spent = [self._folders.pop(each) for each in list(self._folders) if each.ending and each not in busy]
+        busy = self._ended & {piece.attempt for piece in self._running}
+        spent = [self._folders.pop(each) for each in self._ended - busy if each in self._folders]
+        self._ended = busy
         if spent:
             threading.Thread(target=_remove, args=(spent,), name="batchsim-tidy", daemon=True).start()
 

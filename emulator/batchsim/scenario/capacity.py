@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from batchsim.scenario.errors import ScenarioError
-from batchsim.scenario.matching import Match
+from batchsim.scenario.matching import Match, parse_match
 from batchsim.scenario.values import duration_ms
 from batchsim.sim.fleet import Interruption, Pool, Shortage
 from batchsim.sim.instances import Instance
@@ -48,14 +48,14 @@ def parse_window(data: Mapping[str, Any], place: str) -> tuple[int, tuple[int, i
 
 
 def parse_capacity(data: Mapping[str, Any], place: str) -> CapacityRule:
-    match = Match(data.get("match"))
+    match = parse_match(data, place)
     return CapacityRule(place, match, data.get("available", 0), data.get("probability", 1), *parse_window(data, place))
 
 
 def parse_interruption(data: Mapping[str, Any], place: str) -> Interruption:
     if ("per_hour" in data) == ("after" in data):
         raise ScenarioError(f'{place}: give either "per_hour" or "after"')
-    match = Match(data.get("match"))
+    match = parse_match(data, place)
 
     def covers(instance: Instance) -> bool:
         return match(lambda field: instance.serial if field == "instance" else _pool_field(instance.pool, field))

@@ -2,12 +2,14 @@
 
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from batchsim.scenario.capacity import parse_window
 from batchsim.scenario.errors import ScenarioError
-from batchsim.scenario.matching import Match
+from batchsim.scenario.matching import Match, parse_match
 from batchsim.scenario.values import duration_ms
+from batchsim.schema import load, suggest
 from batchsim.sim.journal import KEPT_PER_KIND
 from batchsim.sim.simulation import Simulation
 from batchsim.sim.times import FOREVER
@@ -20,13 +22,17 @@ class Fault(NamedTuple):
     match: Match
     error: str | None
     latency_ms: int
-    visible_after_ms: int
-    tasks_visible_after_ms: int
+    hides: Sequence[tuple[int, bool]]
+    """For how long a new job is invisible, and whether only its children are."""
     times: int | None
     calls: frozenset[int] | None
     probability: float
     from_ms: int
     until_ms: int
+
+    @property
+    def only_hides(self) -> bool:
+        return bool(self.hides) and not self.error and not self.latency_ms
 
     @property
     def is_outage(self) -> bool:
@@ -47,19 +53,30 @@ def parse_fault(data: Mapping[str, Any], place: str) -> Fault:
         raise ScenarioError(f"{place}: a fault needs one of: {', '.join(EFFECTS)}")
     latency_ms, visible_ms, tasks_visible_ms = (duration_ms(data.get(key, 0), f"{place}.{key}") for key in EFFECTS[1:])
     from_ms, (until_ms, _) = parse_window(data, place)
+    match = parse_match(data, place)
+    _check_operations(match, place)
     return Fault(
         source=place,
-        match=Match(data.get("match")),
+        match=match,
         error=data.get("error"),
         latency_ms=latency_ms,
-        visible_after_ms=visible_ms,
-        tasks_visible_after_ms=tasks_visible_ms,
+        hides=[each for each in ((visible_ms, False), (tasks_visible_ms, True)) if each[0]],
         times=data.get("times"),
         calls=frozenset(data["calls"]) if "calls" in data else None,
         probability=data.get("probability", 1),
         from_ms=from_ms,
         until_ms=until_ms,
     )
+
+
+def _check_operations(match: Match, place: str) -> None:
+    """A misspelt operation would leave a test green without its fault."""
+    for glob in match.globs.get("operation", ()):
+        served = load("scenario/operations.json")["definitions"]
+        names = [name for cloud in match.globs.get("cloud", served) for name in served[cloud]["enum"]]
+        # A call that goes to the AWS fallback is named with its service, as in `s3:PUT`.
+        if ":" not in glob and not any(fnmatchcase(name, glob) for name in names):
+            raise ScenarioError(f'{place}.match.operation: "{glob[:80]}" matches no operation; {suggest(glob, names)}')
 
 
 class Faults:
@@ -70,19 +87,22 @@ class Faults:
         self.fired: deque[Firing] = deque(maxlen=KEPT_PER_KIND)
         self._sim = sim
         self._rules = rules
-        self._by_operation: dict[tuple[str, str], list[Fault]] = {}
+        self._by_operation: dict[tuple[str, str, bool], list[Fault]] = {}
         self._seen: Counter[object] = Counter()
         self._times_fired: Counter[str] = Counter()
         self._refilled_ms: dict[str, float] = {}
+        sim.pacer.pause_after(rule.from_ms for rule in rules if rule.from_ms)
 
-    def decide(self, cloud: str, operation: str) -> Fault | None:
-        """The first rule that fires for this call."""
+    def decide(self, cloud: str, operation: str, made_job: bool = False) -> Fault | None:
+        """The first rule that fires for this call. Those that only hide a job are asked once it has `made_job`."""
         if not self._rules:
             return None
-        key = cloud, operation
+        key = cloud, operation, made_job
         if key not in self._by_operation:
             fields = {"cloud": cloud, "operation": operation}
-            self._by_operation[key] = [rule for rule in self._rules if rule.match(fields.get)]
+            found = [rule for rule in self._rules if rule.only_hides == made_job and rule.match(fields.get)]
+            self._by_operation[key] = found
+            self._sim.rules_used.update(f"{rule.source}.match" for rule in found)
         rules = self._by_operation[key]
         self._seen.update([key, *(rule.source for rule in rules)])
         fault = next(filter(self._fires, rules), None)

@@ -5,10 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from batchsim.scenario.errors import ScenarioError
+
 Fields = Callable[[str], object]
 """Gives a subject's value for a field such as `name` or `labels.team`, or None if it has none."""
 
 _LITERAL_PREFIX = re.compile(r"[^*?\[]*")
+_NUMBER_GLOB = re.compile(r"(?!0[0-9])(?:[0-9*?]|\[!?(?![0-9]{2,}-[0-9]+]|[0-9]-[0-9]{2,}])(?:[0-9](?:-[0-9])?)+])+")
 
 
 class Match:
@@ -26,6 +29,19 @@ class Match:
             if value is None or not any(fnmatchcase(str(value), glob) for glob in globs):
                 return False
         return True
+
+
+def parse_match(rule: Mapping[str, Any], place: str) -> Match:
+    """Refuses what looks like a range of numbers, which as a glob would quietly match something else."""
+    match = Match(rule.get("match"))
+    for field in ("index", "instance"):
+        for glob in match.globs.get(field, ()):
+            if not _NUMBER_GLOB.fullmatch(glob):
+                advice = 'write a list such as [10, 11, 12], or globs such as "1[0-2]"'
+                raise ScenarioError(
+                    f'{place}.match.{field}: "{glob[:80]}" is not a number or a glob of digits; {advice}'
+                )
+    return match
 
 
 class MatchList:

@@ -66,9 +66,13 @@ class Scenario:
     def _unused(self, used: set[str]) -> Iterator[str]:
         for key in _RULE_LISTS:
             for number, rule in enumerate(self.own.get(key, ())):
-                by_chance = "per_hour" in rule or rule.get("probability", 1) < 1
-                if f"{key}[{number}]" not in used and not by_chance:
-                    yield f"{key}[{number}] never {'matched a job' if key == 'jobs' else 'fired'}"
+                place = f"{key}[{number}]"
+                if "per_hour" not in rule and rule.get("probability", 1) == 1:
+                    if place not in used:
+                        yield f"{place} never {'matched a job' if key == 'jobs' else 'fired'}"
+                # A rule of chance need not fire, but one that names something should meet it.
+                elif rule.get("match") and key != "capacity" and f"{place}.match" not in used:
+                    yield f"{place} never matched {'a call' if key == 'faults' else 'an instance'}"
         for job_rule in self.jobs:
             for entry in job_rule.attempts:
                 for key, why in (

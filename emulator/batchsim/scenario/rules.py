@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from batchsim.scenario.commands import Program, read_program
 from batchsim.scenario.errors import ScenarioError
-from batchsim.scenario.matching import Match, MatchList
+from batchsim.scenario.matching import Match, MatchList, parse_match
 from batchsim.scenario.values import duration_ms
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.job import Job
@@ -41,7 +41,7 @@ class JobRule(NamedTuple):
 def parse_rule(data: Mapping[str, Any], place: str, functions: Mapping[str, Function]) -> JobRule:
     entries = enumerate(data.get("attempts", [{}]))
     attempts = [_parse_entry(entry, f"{place}.attempts[{number}]", functions) for number, entry in entries]
-    return JobRule(place, Match(data.get("match")), attempts)
+    return JobRule(place, parse_match(data, place), attempts)
 
 
 def _parse_entry(data: Mapping[str, Any], place: str, functions: Mapping[str, Function]) -> Entry:

@@ -5,9 +5,11 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from granian.constants import HTTPModes
 from granian.net import SocketHolder  # type: ignore[attr-defined]
@@ -20,7 +22,10 @@ from batchsim.wire.http import MAX_BODY_BYTES, Request, Response
 if TYPE_CHECKING:
     from batchsim.server.app import App
 
+Result = TypeVar("Result")
+
 _MAX_CONNECTIONS = 8192
+_LOCK_SECONDS = 0.01
 _CLOSING_SECONDS = 0.3
 # granian would otherwise replace the logging set-up of the process that embeds it.
 _KEEP_LOGGING = {"incremental": True, "handlers": {}, "loggers": {}}
@@ -46,9 +51,9 @@ class HttpListener(Server):
 
     def close(self) -> None:
         """Stops accepting. Connections that are half sent are not waited for."""
-        give_up_at = time.perf_counter() + _CLOSING_SECONDS
         self._loop.call_soon_threadsafe(self.stop)
         self._thread.join(_CLOSING_SECONDS)
+        give_up_at = time.perf_counter() + _CLOSING_SECONDS
         # One of granian's threads may still be returning from its last call into Python. Were the interpreter to
         # end meanwhile, the process would abort.
         while _foreign_threads() and time.perf_counter() < give_up_at:
@@ -76,15 +81,39 @@ class HttpListener(Server):
         except (RSGIProtocolClosed, RSGIReadError):
             return
         request = Request(scope.method, scope.path, scope.query_string, headers, body)
-        response = self._gateway.answer(request) or await asyncio.to_thread(lambda: self._app.control(request))
+        lock = self._gateway.engine.lock
+        # During a long move of the clock, waiting here would hold up the health check as well.
+        if lock.acquire(timeout=_LOCK_SECONDS):
+            try:
+                found = self._gateway.answer(request)
+            finally:
+                lock.release()
+        else:
+            found = await _in_thread(lambda: self._gateway.answer(request))
+        response = found or await _in_thread(lambda: self._app.control(request))
         if response.delay_ms:
             await asyncio.sleep(response.delay_ms / 1000)
-        answer: Response = await asyncio.to_thread(response.deferred) if response.deferred else response
+        answer: Response = await _in_thread(response.deferred) if response.deferred else response
         with suppress(RSGIProtocolClosed):
             if response.dropped:
                 protocol.writer(answer.status, answer.headers).abort()
             else:
                 protocol.write_bytes(answer.status, answer.headers, answer.body)
+
+
+async def _in_thread(call: Callable[[], Result]) -> Result:
+    """A thread of its own: in a pool, a few calls that wait would hold up the rest, and the exit of the process."""
+    future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="batchsim-call", daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 def _foreign_threads() -> set[int]:

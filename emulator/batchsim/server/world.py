@@ -1,8 +1,10 @@
 """Everything that a reset throws away: the simulation, the rules in force and the clouds' state."""
 
 import logging
+import time
 from collections.abc import Callable
 from importlib import import_module
+from itertools import islice
 
 from batchsim.scenario.faults import Fault, Faults
 from batchsim.scenario.model import Scenario
@@ -10,6 +12,7 @@ from batchsim.scenario.rules import Rules, Runner
 from batchsim.scenario.values import ClockMode
 from batchsim.sim.clock import TooManyEvents
 from batchsim.sim.simulation import MAX_STORED_JOBS, Simulation
+from batchsim.sim.times import SECOND
 from batchsim.wire.calls import Answer, ApiError, Call, Cloud, Result
 from batchsim.wire.options import Options
 
@@ -19,8 +22,8 @@ _log = logging.getLogger("batchsim")
 
 
 class World:
-    def __init__(self, start_ms: int, options: Options, runner: Runner | None) -> None:
-        self.sim = Simulation(start_ms)
+    def __init__(self, options: Options, runner: Runner | None) -> None:
+        self.sim = Simulation(_wall_ms())
         self.rules = Rules(self.sim, runner)
         self.faults = Faults(self.sim, ())
         self.scenario = Scenario()
@@ -37,17 +40,25 @@ class World:
             self.clouds[name] = kind(self.sim, self.rules, self._options)
         return self.clouds[name]
 
+    def lag_ms(self) -> int:
+        """How far an idle `auto` clock has to catch up with the wall, because clients filter by their own clocks."""
+        sim = self.sim
+        idle = self.follows_wall and sim.unfinished == sim.appointments
+        return max(0, _wall_ms() - sim.clock.now_ms) if idle else 0
+
     def load(self, scenario: Scenario) -> None:
         """Raises ScenarioError before anything has changed."""
-        sim, data = self.sim, scenario.data
-        steps = [self.cloud(name).prepare(data.get(name, {})) for name in CLOUDS if name in data or name in self.clouds]
-        self.scenario = scenario
+        sim, steps = self.sim, self._prepare(scenario)
+        self.scenario, self.mode = scenario, scenario.clock or self.mode
+        if scenario.start_ms is not None and not sim.journal.transitions.total:
+            self.follows_wall = False
+            sim.restart_at(scenario.start_ms)
+        elif self.mode.name == "auto" and (lag_ms := self.lag_ms()) > SECOND:
+            # Left to the next call, catching up would use up the time that the new rules count from now.
+            sim.advance_to(sim.clock.now_ms + lag_ms)
+            steps = self._prepare(scenario)
         if scenario.seed is not None:
             sim.streams.seed = scenario.seed
-        if scenario.start_ms is not None and not sim.journal.transitions.total:
-            sim.start_ms, self.follows_wall = scenario.start_ms, False
-            sim.clock.restart_at(scenario.start_ms)
-        self.mode = scenario.clock or self.mode
         sim.pacer.enabled = self.mode.name == "auto"
         sim.timing = scenario.timing
         sim.rules_used.clear()
@@ -62,11 +73,12 @@ class World:
     def perform(self, name: str, route: Callable[[Cloud], Call[Result]]) -> Answer[Result]:
         """Takes a call through the faults and the cloud's operation."""
         cloud, operation, fault = self.cloud(name), "unknown", None
+        self.sim.ahead_ms = max(0, self.sim.clock.now_ms - _wall_ms()) if self.follows_wall else 0
         result: Result | ApiError
         try:
             call = route(cloud)
             operation, fault = call.operation, self.faults.decide(name, call.operation)
-            result = self._run(cloud, call, fault)
+            result = self._run(name, cloud, call, fault)
         except ApiError as error:
             result = error
         except TooManyEvents as error:
@@ -78,7 +90,11 @@ class World:
         self.sim.journal.call(self.sim.clock.now_ms, name, operation, code, fault.source if fault else None)
         return Answer(result, fault.latency_ms, fault.error in ("drop", "lost_answer")) if fault else Answer(result)
 
-    def _run(self, cloud: Cloud, call: Call[Result], fault: Fault | None) -> Result:
+    def _prepare(self, scenario: Scenario) -> list[Callable[[], None]]:
+        data = scenario.data
+        return [self.cloud(name).prepare(data.get(name, {})) for name in CLOUDS if name in data or name in self.clouds]
+
+    def _run(self, name: str, cloud: Cloud, call: Call[Result], fault: Fault | None) -> Result:
         sim = self.sim
         if fault and fault.error and fault.error != "lost_answer":
             if fault.is_outage:
@@ -97,10 +113,15 @@ class World:
             raise cloud.error("bad_request", f"batchsim stores at most {MAX_STORED_JOBS:,} jobs. Reset it.")
         jobs_before = len(sim.jobs)
         result = call.run()
-        if fault and len(sim.jobs) > jobs_before:
-            for delay_ms, children_only in ((fault.visible_after_ms, False), (fault.tasks_visible_after_ms, True)):
-                if delay_ms:
-                    sim.hide(next(reversed(sim.jobs)), delay_ms, children_only)
+        if self.scenario.faults and (made := len(sim.jobs) - jobs_before):
+            late = fault if fault and fault.hides else self.faults.decide(name, call.operation, made_job=True)
+            for delay_ms, children_only in late.hides if late else ():
+                for job in islice(reversed(sim.jobs), made):
+                    sim.hide(job, delay_ms, children_only)
         if self.mode.name == "instant":
             sim.settle()
         return result
+
+
+def _wall_ms() -> int:
+    return time.time_ns() // 1_000_000

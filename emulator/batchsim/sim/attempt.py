@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -41,7 +40,7 @@ class Attempt:
         self.exit_code: int | None = None
         self.cause: str | None = None
         self.dropped_log_lines = 0
-        self._log: deque[LogLine] | None = None
+        self._log: list[LogLine] | None = None
         self._timers: tuple[Timer, ...] = ()
         self._stops: tuple[Stop, ...] = ()
         job.attempts.append(self)
@@ -98,8 +97,10 @@ class Attempt:
     def print(self, line: LogLine) -> None:
         """Adds a line, which may be dated ahead: it shows only if the attempt gets that far."""
         if self._log is None:
-            self._log = deque(maxlen=KEPT_LOG_LINES)
-        self.dropped_log_lines += len(self._log) == KEPT_LOG_LINES
+            self._log = []  # A deque would be a third of a finished job's memory.
+        if len(self._log) == KEPT_LOG_LINES:
+            del self._log[0]
+            self.dropped_log_lines += 1
         self._log.append(line)
 
     @property

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable
 from typing import Any
 
-from batchsim.sim.times import FOREVER
+from batchsim.sim.times import END_OF_TIME, FOREVER
 
 MAX_EVENTS_PER_MOVE = 10_000_000
 
@@ -58,6 +58,8 @@ class Clock:
         timer[2] = None
         if not timer[3]:
             self.foreground -= 1
+        if timer[0] == FOREVER:  # An expectation, which was never in the heap.
+            return
         self._cancelled += 1
         if self._cancelled > 1000 + len(self._heap) // 2:
             self._heap[:] = [pending for pending in self._heap if pending[2]]
@@ -85,13 +87,14 @@ class Clock:
         def may_move() -> bool:
             return through_holds or not self.holds
 
+        time_ms = min(time_ms, END_OF_TIME)
         self._run(lambda: may_move() and self.next_ms <= time_ms)
         if may_move():
             self.now_ms = max(self.now_ms, time_ms)
 
     def run_while(self, waiting: Callable[[], object]) -> None:
         """Runs whole instants for as long as `waiting()` holds and there is something to wait for."""
-        self._run(lambda: self.foreground and not self.holds and waiting() and self.next_ms < FOREVER)
+        self._run(lambda: self.foreground and not self.holds and waiting() and self.next_ms <= END_OF_TIME)
 
     def _run(self, keep_going: Callable[[], object]) -> None:
         heap, events_left = self._heap, MAX_EVENTS_PER_MOVE

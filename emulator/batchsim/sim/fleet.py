@@ -125,7 +125,10 @@ class Fleet:
         sim = self.sim
         sim.clock.cancel(instance.interruption)
         rule = next((rule for rule in self.interruptions if rule.covers(instance)), None)
-        if rule is None or (rule.after_ms is None and not rule.per_hour):
+        if rule is None:
+            return
+        sim.rules_used.add(f"{rule.source}.match")
+        if rule.after_ms is None and not rule.per_hour:
             return
         if rule.after_ms is None:
             delay_ms = 1 + int(min(FOREVER, sim.streams["interruptions"].expovariate(rule.per_hour) * HOUR))

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from batchsim.sim.clock import Clock
+from batchsim.sim.clock import Clock, Timer
 from batchsim.sim.journal import Journal
 from batchsim.sim.times import MINUTE, SECOND, format_duration
 
@@ -56,6 +56,8 @@ class Pacer:
         self._sweeping = False
         self._reasons_given = 0
         self._back_off_ms = SECOND
+        self._pauses: list[Timer] = []
+        self._paused = False
 
     def read(self, things: Iterable[Watchable]) -> None:
         """Call before describing `things`."""
@@ -81,9 +83,16 @@ class Pacer:
     def refused_until(self, time_ms: int) -> None:
         """Call when a client is turned away until `time_ms`: it is taken to back off, for twice as long each time."""
         clock = self._clock
-        if self.enabled and self.repeats_needed == 1:
+        if self.enabled and self._count_list("refusals") + 1 >= self.repeats_needed:
+            self.repeats_needed = 1
             clock.run_to(min(time_ms, clock.now_ms + self._back_off_ms))
             self._back_off_ms = 2 * self._back_off_ms if clock.now_ms < time_ms else SECOND
+
+    def pause_after(self, delays_ms: Iterable[int]) -> None:
+        """Replaces the instants at which a step ends early, so that a poller meets what begins then."""
+        for timer in self._pauses:
+            self._clock.cancel(timer)
+        self._pauses = [self._clock.after(delay_ms, self._pause, background=True) for delay_ms in delays_ms]
 
     def changed(self, thing: Watchable, gave_reason: bool = False) -> None:
         """Call when a thing that has a `watch` shows something new."""
@@ -93,6 +102,9 @@ class Pacer:
             self._forget(thing)
         else:
             self._watched[thing].unread = True
+
+    def _pause(self) -> None:
+        self._paused = True
 
     def _count_read(self, thing: Watchable, by_name: bool = False) -> int:
         now_ms, watch = self._clock.now_ms, thing.watch
@@ -139,11 +151,16 @@ class Pacer:
             self._sweeping = len(watched) > FEW
 
         self._changed.clear()
+        self._paused = False
         if self._sweeping or not self._linger():
             enough = (len(watched) + 1) // 2 if self._sweeping else 1
             # Even a sweep stops for the first job that says why it waits.
             told = self._reasons_given
-            clock.run_while(lambda: watched and len(self._changed) < enough and (told or not self._reasons_given))
+            clock.run_while(
+                lambda: (
+                    watched and len(self._changed) < enough and (told or not self._reasons_given) and not self._paused
+                )
+            )
         self.repeats_needed = 1
         self._journal.note(clock.now_ms, "clock", f"moved {format_duration(clock.now_ms - began_ms)} for a poller")
         return True

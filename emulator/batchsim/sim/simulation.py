@@ -61,6 +61,10 @@ class Simulation:
         """Jobs at every level."""
         self.unfinished = 0
         """Jobs and changes."""
+        self.appointments = 0
+        """Those of the unfinished changes that only wait for a date. A simulation that has nothing else is idle."""
+        self.ahead_ms = 0
+        """How far virtual time has run ahead of the clocks of clients. The server sets it before each call."""
         self.rules_used: set[str] = set()
         """The places in the scenario that have had an effect."""
         self.interrupted: deque[tuple[int, int]] = deque(maxlen=KEPT_PER_KIND)
@@ -68,6 +72,16 @@ class Simulation:
         self.hidden: dict[tuple[Job, bool], Change] = {}
         """Top-level jobs that reads do not show yet; with True, only their children are hidden."""
         self._retained: defaultdict[int, deque[tuple[int, Job]]] = defaultdict(deque)
+
+    def restart_at(self, time_ms: int) -> None:
+        """Gives the present another date, before the first job."""
+        shift_ms = time_ms - self.clock.now_ms
+        self.start_ms = time_ms
+        self.clock.restart_at(time_ms)
+        for instance in self.fleet.instances.values():
+            instance.launched_ms += shift_ms
+            instance.ready_ms += shift_ms
+            instance.idle_since_ms += shift_ms
 
     def takes(self, usual_ms: int) -> int:
         """One of the timings, with the scenario's jitter."""
@@ -106,8 +120,8 @@ class Simulation:
         """Forgets a finished job after a time. Only `advance` expires jobs, so polling one never loses another."""
         self._retained[for_ms].append((self.clock.now_ms + for_ms, job))
 
-    def advance_to(self, time_ms: int, through_holds: bool = False) -> None:
-        self.clock.run_to(time_ms, through_holds)
+    def advance_to(self, time_ms: int) -> None:
+        self.clock.run_to(time_ms)
         for retained in self._retained.values():
             while retained and retained[0][0] <= self.clock.now_ms:
                 retained.popleft()[1].forget()

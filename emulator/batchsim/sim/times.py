@@ -7,6 +7,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 FOREVER = 2**62
+END_OF_TIME = 221_845_392_000_000
+"""The year 9000, which leaves room to print any date that is worked out from the present."""
 UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

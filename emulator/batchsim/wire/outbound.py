@@ -14,6 +14,8 @@ def check_url(url: str, option: str) -> None:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username:
         raise ValueError(f"{option} must be a URL such as http://127.0.0.1:5000, with no user name.")
+    if not all("!" <= letter <= "~" for letter in url):
+        raise ValueError(f"{option} must have its spaces and non-ASCII characters percent-encoded.")
 
 
 def send(url: str, method: str, headers: Mapping[str, str], body: bytes | None, target: str | None = None) -> Response:
