@@ -78,7 +78,7 @@ class Engine:
 
     def skip_sleeps(self, skipped: bool) -> None:
         with self.lock:
-            self.sleeps_are_skipped = skipped
+            self.sleeps_are_skipped = self.world.sleeps_are_skipped = skipped
             self.world.sim.pacer.repeats_needed = ASSERTING_REPEATS if skipped else 1
 
     def close(self) -> None:

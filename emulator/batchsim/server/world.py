@@ -30,6 +30,7 @@ class World:
         self.mode = ClockMode("auto")
         self.follows_wall = True
         """Whether virtual time started at the real present."""
+        self.sleeps_are_skipped = False
         self.clouds: dict[str, Cloud] = {}
         self._options = options
 
@@ -43,7 +44,7 @@ class World:
     def lag_ms(self) -> int:
         """How far an idle `auto` clock has to catch up with the wall, because clients filter by their own clocks."""
         sim = self.sim
-        idle = self.follows_wall and sim.unfinished == sim.appointments
+        idle = self.follows_wall and sim.unfinished == (0 if self.sleeps_are_skipped else sim.appointments)
         return max(0, _wall_ms() - sim.clock.now_ms) if idle else 0
 
     def load(self, scenario: Scenario) -> None:
