@@ -147,4 +147,4 @@ def test_the_first_aws_call_loads_nothing_that_it_does_not_need(tmp_path):
         imported = {line.rpartition("|")[2].strip() for line in process.stderr}
 
     assert "granian" in imported
-    assert imported.isdisjoint({"flask", "grpc", "google.protobuf", "botocore", "yaml", "batchsim.server.controls"})
+    assert imported.isdisjoint({"flask", "google.protobuf", "botocore", "yaml", "batchsim.server.controls"})

@@ -36,7 +36,7 @@ def remote(server):
 @pytest.fixture
 def http(server):
     def send(method, path, body=None):
-        connection = HTTPConnection(server.host, server.port)
+        connection = HTTPConnection(server.host, server.port, timeout=30)
         connection.request(method, f"/_batchsim{path}", body)
         response = connection.getresponse()
         answer = response.status, json.load(response)
@@ -51,6 +51,11 @@ def test_the_clock(http):
     assert http("POST", "/clock/advance", '{"by": "2h"}')[1]["now"] == "2030-01-01T02:00:00Z"
     assert http("POST", "/clock/advance", '{"by": 1.5}')[1]["now"] == "2030-01-01T02:00:01.500Z"
     assert http("POST", "/clock/sleep", '{"by_ms": 2592000000}')[1]["moved_ms"] == 2592000000
+
+
+def test_the_health_check_answers_while_the_simulation_is_busy(http, engine):
+    with engine.lock:
+        assert http("GET", "/health")[1]["status"] == "ok"
 
 
 def test_looking_never_moves_the_clock(http, batch):

@@ -3,8 +3,9 @@
 import errno
 import re
 import signal
-import threading
-from contextlib import ExitStack
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -38,10 +39,7 @@ def serve(host: str, port: int, grpc_port: int | None, quiet: bool, **settings: 
     """
     from batchsim.cli.feed import Feed
 
-    stopped = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopped.set())
-    with ExitStack() as stack:
+    with _catching_signals() as wait_for_one, ExitStack() as stack:
         engine = start_engine(**settings)
         stack.callback(engine.close)
         if not quiet:
@@ -53,7 +51,22 @@ def serve(host: str, port: int, grpc_port: int | None, quiet: bool, **settings: 
             facts["Token"] = _share_token(listeners.url, engine.options.token, stack)
         lines = (plain(f"  {name:11}{value}") for name, value in facts.items())
         click.echo("\n".join([f"batchsim is serving at {listeners.url}", *lines]))
-        stopped.wait()
+        wait_for_one()
+
+
+@contextmanager
+def _catching_signals() -> Iterator[Callable[[], object]]:
+    """Gives the way to wait for SIGINT or SIGTERM. An Event would miss one that came just before its wait."""
+    bell, rope = socket.socketpair()
+    with bell, rope:
+        rope.setblocking(False)
+        signal.set_wakeup_fd(rope.fileno())
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        try:
+            yield lambda: bell.recv(1)
+        finally:
+            signal.set_wakeup_fd(-1)
 
 
 def _listen(engine: "Engine", host: str, port: int, grpc_port: int | None) -> "Listeners":

@@ -3,6 +3,7 @@
 import heapq
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import nullcontext
 from inspect import signature
 from itertools import chain, islice
 from typing import Any
@@ -45,7 +46,8 @@ class Controls:
         except TypeError as error:
             raise ControlError(400, f"{verb}: {error}") from None
         try:
-            with self._engine.lock:
+            # The health check must answer during a long move of the clock.
+            with nullcontext() if verb == "health" else self._engine.lock:
                 answer: Json = method(**arguments)
         except TooManyEvents as error:
             raise ControlError(409, str(error)) from None
