@@ -6,8 +6,10 @@ import time
 import tracemalloc
 
 from batchsim.scenario.model import Scenario
+from batchsim.server.collector import make_full_collections_rare
 from batchsim.server.engine import Engine
 from batchsim.sim.times import DAY
+from benchmarks.bench_aws import JOB, QUICKSTART
 from benchmarks.harness import Row, call, seconds
 
 INSTANCES = 100
@@ -51,7 +53,27 @@ def get_one(engine):
     return microseconds(engine, "GET", f"workRequests/{newest}")
 
 
+def beside_aws():
+    """Each call, and its twin in AWS Batch."""
+    aws = Engine(Scenario.read(QUICKSTART), clock="manual")
+    job_ids = [json.loads(call(aws, "POST", "/v1/submitjob", JOB))["jobId"] for _ in range(50)]
+    aws.settle()
+
+    def twin(operation, body):
+        return operation, 1e6 * seconds(lambda: call(aws, "POST", f"/v1/{operation.lower()}", body), repeat=100)
+
+    engine, _ = simulate(1)
+    page = microseconds(engine, "GET", "workRequests", LISTS["in a compartment"])
+    listing = {"jobQueue": "default", "jobStatus": "SUCCEEDED"}
+    yield Row("A page of 50 work requests", "µs", page, *twin("ListJobs", listing), at_most=2)
+    yield Row("GetWorkRequest", "µs", get_one(engine), *twin("DescribeJobs", {"jobs": job_ids[:1]}), at_most=2)
+    reboot = microseconds(engine, "POST", "managedInstances/ocid1.instance.oc1..web-1/actions/reboot")
+    yield Row("RebootManagedInstance", "µs", reboot, *twin("SubmitJob", JOB), at_most=2)
+
+
 def rows():
+    make_full_collections_rare()  # As a server does.
+    yield from beside_aws()
     tracemalloc.start()
     traced, _ = simulate(20)
     bytes_each = tracemalloc.get_traced_memory()[0] / traced.world.sim.stored

@@ -271,6 +271,17 @@ def test_20_a_rerun_can_be_put_off(hub, engine, settle):
     refused(400, "MissingParameter", hub.schedule, "RERUN_WORK_REQUEST")
 
 
+def test_20_editing_a_later_rerun_keeps_what_it_will_run(hub, engine, settle):
+    load(engine, jobs=[failing(1, 0, queue=THREE)])
+    original = hub.update_group()
+    settle()
+    job = hub.schedule("RERUN_WORK_REQUEST", work_request_id=original, managed_instance_group_ids=[WEB])
+    hub.groups.delete_managed_instance_group(WEB)
+    hub.edit(job.id, time_next_execution=at(hours=2))
+    settle()
+    assert [instances_of(hub.get(each)) for each in hub.job(job.id).work_request_ids] == [THREE]
+
+
 def test_21_the_original_never_changes(hub, engine, settle):
     load(engine, jobs=[failing(1, 0, queue="in-test")])
     original = hub.update_group(TRIO)

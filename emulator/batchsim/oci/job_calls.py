@@ -7,7 +7,7 @@ from batchsim.oci.errors import Conflict, Invalid, require, unknown
 from batchsim.oci.inventory import Instance, Target
 from batchsim.oci.listing import Listing
 from batchsim.oci.operations import Asked, Reply, operation
-from batchsim.oci.plans import steps_of
+from batchsim.oci.plans import Plan, steps_of
 from batchsim.oci.recurrence import Recurrence
 from batchsim.oci.region import Region
 from batchsim.oci.runs import plan_rerun
@@ -60,7 +60,7 @@ def update_scheduled_job(asked: Asked) -> Reply:
     if job.restricted:
         for key in changes:
             require(key in _FREE_IN_RESTRICTED, guesses.RESTRICTED_FIELD.format(key))
-    definition = _definition(region, before | changes, job.definition.targets)
+    definition = _definition(region, before | changes, job.definition.targets, job.definition.rerun)
     if next_ms != job.next_ms or "scheduleType" in changes or ("recurringRule" in changes and job.recurrence):
         recurrence = _recurrence(region, definition.fields, next_ms)
         require(not job.restricted or (recurrence and recurrence.once_a_day), guesses.RESTRICTED_FREQUENCY)
@@ -124,7 +124,8 @@ def _targets(region: Region, fields: Json) -> Sequence[Target]:
     return []
 
 
-def _definition(region: Region, fields: Json, targets: Sequence[Target]) -> Definition:
+def _definition(region: Region, fields: Json, targets: Sequence[Target], rerun: Plan | None = None) -> Definition:
+    """An edit keeps the `rerun` that was planned, even if instances have since left their groups."""
     kinds = [each["operationType"] for each in fields["operations"]]
     require(0 < len(kinds) <= _MOST_OPERATIONS, f"operations: takes from 1 to {_MOST_OPERATIONS} operations.")
     require(len(kinds) == 1 or all(kind.startswith("UPDATE_") for kind in kinds), guesses.ONE_OPERATION)
@@ -142,7 +143,7 @@ def _definition(region: Region, fields: Json, targets: Sequence[Target]) -> Defi
     if not fields.get("workRequestId"):
         raise Invalid("workRequestId: RERUN_WORK_REQUEST needs it.", "MissingParameter")
     original = region.requests.find(fields["workRequestId"], "workRequestId")
-    return Definition(fields, targets, (), plan_rerun(original, _narrowed(original, targets)))
+    return Definition(fields, targets, (), rerun or plan_rerun(original, _narrowed(original, targets)))
 
 
 def _narrowed(original: WorkRequest, targets: Sequence[Target]) -> list[Instance]:

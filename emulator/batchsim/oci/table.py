@@ -14,7 +14,39 @@ from batchsim.oci.errors import unknown
 
 Fact = tuple[str, Hashable]
 """A list call's filter, and a value of it that finds the resource."""
-Serials = Sequence[int]
+
+
+class Marks:
+    """Serials that come and go, as a byte for each row. Dropping the oldest from a list would shift all the others."""
+
+    def __init__(self) -> None:
+        self._bytes = bytearray()
+        self._count = 0
+
+    def add(self, serial: int) -> None:
+        if serial >= len(self._bytes):
+            self._bytes += bytes(serial + 1024 - len(self._bytes))
+        self._bytes[serial] = 1
+        self._count += 1
+
+    def remove(self, serial: int) -> None:
+        self._bytes[serial] = 0
+        self._count -= 1
+
+    def walk(self, within: range, descending: bool) -> Iterator[int]:
+        low, high, find = within.start, within.stop, self._bytes.rfind if descending else self._bytes.find
+        while self._count and (serial := find(1, low, high)) >= 0:
+            yield serial
+            low, high = (low, serial) if descending else (serial + 1, high)
+
+    def __contains__(self, serial: int) -> bool:
+        return serial < len(self._bytes) and self._bytes[serial] == 1
+
+    def __len__(self) -> int:
+        return self._count
+
+
+Serials = Sequence[int] | Marks
 """Positions in a table, ascending."""
 
 
@@ -37,6 +69,8 @@ class Table(Generic[Row]):
         """By serial, the removed ones too."""
         self.by_id: dict[str, Row] = {}
         self.index: defaultdict[str, defaultdict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self.by_status: defaultdict[Hashable, Marks] = defaultdict(Marks)
+        """For rows that keep it up themselves."""
         self._live: list[int] = []
         self._facts: dict[int, set[Fact]] = {}
         self._names = SortedList()
@@ -51,10 +85,10 @@ class Table(Generic[Row]):
         return [self.find(ocid, place) for ocid in dict.fromkeys(ocids)]
 
     def having(self, key: str, value: Hashable) -> list[Row]:
-        return [self.rows[serial] for serial in self.serials(key, value)]
+        return [self.rows[serial] for serial in self.index[key].get(value, ())]
 
     def serials(self, key: str, value: Hashable) -> Serials:
-        return self.index[key].get(value, ())
+        return (self.by_status if key == "status" else self.index[key]).get(value, ())
 
     def names(self, first: str | None = None, descending: bool = False) -> Iterable[str]:
         """Every name that a row has had, in order. The index only gains names, so the unsorted ones are its last."""
@@ -80,11 +114,6 @@ class Table(Generic[Row]):
         for key, value in after - before:
             insort(self.index[key][value], row.serial)
 
-    def refile(self, row: Row, key: str, before: Hashable, after: Hashable) -> None:
-        """Changes one of the facts that `add` was given."""
-        _drop(self.index[key][before], row.serial)
-        insort(self.index[key][after], row.serial)
-
     def remove(self, row: Row) -> None:
         self.describe(row, ())
         _drop(self._live, row.serial)
@@ -106,14 +135,19 @@ def size(lists: Iterable[Serials]) -> int:
 
 
 def among(lists: Iterable[Serials], serial: int) -> bool:
-    for serials in lists:
-        position = bisect_left(serials, serial)
-        if position < len(serials) and serials[position] == serial:
-            return True
-    return False
+    return any(_holds(serials, serial) for serials in lists)
+
+
+def _holds(serials: Serials, serial: int) -> bool:
+    if isinstance(serials, Marks):
+        return serial in serials
+    position = bisect_left(serials, serial)
+    return position < len(serials) and serials[position] == serial
 
 
 def _walk(serials: Serials, within: range, descending: bool) -> Iterator[int]:
+    if isinstance(serials, Marks):
+        return serials.walk(within, descending)
     positions = range(bisect_left(serials, within.start), bisect_left(serials, within.stop))
     return map(serials.__getitem__, reversed(positions) if descending else positions)
 

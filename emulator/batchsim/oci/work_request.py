@@ -57,6 +57,7 @@ class WorkRequest(Job):
         self._tries = 0
         super().__init__(region.sim, region.new_id("osmhworkrequest"), run.name, "ACCEPTED", parent, plan.position)
         region.requests.add(self, self._facts(plan))
+        region.requests.by_status[self.state].add(self.serial)
         if plan.parts:
             self.children = tuple(WorkRequest(run, part, self) for part in plan.parts)
         elif self._agent:
@@ -151,7 +152,9 @@ class WorkRequest(Job):
         return True
 
     def move_to(self, state: str, reason: str | None = None) -> None:
-        self.run.region.requests.refile(self, "status", self.state, state)
+        by_status = self.run.region.requests.by_status
+        by_status[self.state].remove(self.serial)
+        by_status[state].add(self.serial)
         self.updated_ms = self.sim.clock.now_ms
         super().move_to(state, reason)
 
@@ -168,7 +171,6 @@ class WorkRequest(Job):
 
     def _facts(self, plan: Plan) -> list[Fact]:
         facts: list[Fact] = [
-            ("status", self.state),
             ("compartmentId", self.compartment_id),
             ("displayName", self.name),
             ("operationType", self.definition),
