@@ -1,15 +1,16 @@
 """How schedules, retries and agents meet `settle`, `instant` and pollers."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import groupby
 
 import pytest
+import time_machine
 from oci.os_management_hub import models
 
 from batchsim.server.routes import ControlError
 from tests.oci.estate import ARM, DEV, EMPTY, ESTATE, SOLO, START, WEB, at, instance_id
-from tests.oci.support import Hub, failing, refused
+from tests.oci.support import Hub, failing, invalid, refused
 from tests.support import QUICKSTART, describe, load, submit
 
 HOURLY = "FREQ=HOURLY"
@@ -56,6 +57,49 @@ def test_a_poller_reaches_the_next_run_on_a_server_that_follows_the_wall_clock(s
     hub = Hub(server.url)
     job_id = hub.instance(instance_id("alx")).autonomous_settings.scheduled_job_id
     assert polls_until(lambda: [each for each in hub.listed(initiator_id=job_id) if each.status == "SUCCEEDED"])
+
+
+@pytest.fixture
+def wall(engine):
+    """The real present, which the emulator follows as it does by default. It moves only when shifted."""
+    with time_machine.travel(START, tick=False) as wall:
+        engine.reset()
+        load(engine, oci=ESTATE, jobs=[{"attempts": [{"duration": "2h"}]}])
+        yield wall
+
+
+@pytest.mark.parametrize("rule", [None, "FREQ=WEEKLY"])
+def test_a_client_schedules_by_its_own_clock_after_polling(server, wall, advance, now, rule):
+    hub = Hub(server.url)
+    request_id = hub.update()
+    polls_until(lambda: hub.get(request_id).time_finished)
+    began, soon = now(), datetime.now(UTC) + timedelta(minutes=5)
+    assert began > soon
+    job = hub.schedule(rule=rule, time_next_execution=soon)
+    edited = hub.edit(hub.schedule(rule=rule, time_next_execution=at(days=1)).id, time_next_execution=soon)
+    assert job.time_next_execution == edited.time_next_execution == soon
+    assert "past" in invalid(hub.schedule, rule=rule, time_next_execution=at(seconds=-1))
+    advance("1h")
+    assert [hub.job(each.id).time_last_execution for each in (job, edited)] == [began + timedelta(minutes=5)] * 2
+
+
+def test_a_one_time_job_runs_for_a_client_that_really_waits(server, wall):
+    hub = Hub(server.url)
+    job = hub.schedule(time_next_execution=at(seconds=10))
+    wall.shift(15)
+    assert hub.job(job.id).time_last_execution == at(seconds=10)
+
+
+@pytest.mark.parametrize("through_list", [False, True])
+def test_the_wall_clock_does_not_hide_a_poller_of_a_one_time_job(server, wall, through_list):
+    hub = Hub(server.url)
+    job = hub.schedule(time_next_execution=at(days=7))
+
+    def look():
+        wall.shift(1)
+        return hub.listed() if through_list else hub.job(job.id).work_request_ids
+
+    assert polls_until(look, most=2 if through_list else 21)
 
 
 @pytest.mark.parametrize("rule", [None, "FREQ=WEEKLY"])

@@ -33,7 +33,7 @@ def create_scheduled_job(asked: Asked) -> Reply:
     definition = _definition(region, fields, _targets(region, fields))
     recurrence = _recurrence(region, fields, next_ms)
     job = ScheduledJob(region, definition)
-    job.schedule(next_ms, recurrence)
+    job.schedule(next_ms, recurrence, region.sim.ahead_ms)
     return Reply.showing(job, views.job(job), location=f"/20220901/scheduledJobs/{job.id}")
 
 
@@ -64,7 +64,7 @@ def update_scheduled_job(asked: Asked) -> Reply:
     if next_ms != job.next_ms or "scheduleType" in changes or ("recurringRule" in changes and job.recurrence):
         recurrence = _recurrence(region, definition.fields, next_ms)
         require(not job.restricted or (recurrence and recurrence.once_a_day), guesses.RESTRICTED_FREQUENCY)
-        job.schedule(next_ms, recurrence)
+        job.schedule(next_ms, recurrence, region.sim.ahead_ms)
     job.define(definition)
     return Reply.showing(job, views.job(job))
 
@@ -163,7 +163,8 @@ def _narrowed(original: WorkRequest, targets: Sequence[Target]) -> list[Instance
 def _recurrence(region: Region, fields: Json, next_ms: int) -> Recurrence | None:
     """Checks a new schedule. A one-time job has no recurrence."""
     now_ms = region.sim.clock.now_ms
-    require(next_ms >= now_ms, guesses.PAST_TIME.format(rfc3339(now_ms)))
+    earliest_ms = now_ms - region.sim.ahead_ms
+    require(next_ms >= earliest_ms, guesses.PAST_TIME.format(rfc3339(earliest_ms)))
     require(next_ms <= now_ms + MAX_DURATION_MS, "timeNextExecution: batchsim schedules at most ten years ahead.")
     if fields["scheduleType"] == "ONETIME":
         return None

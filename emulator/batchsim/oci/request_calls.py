@@ -33,6 +33,7 @@ def list_work_requests(asked: Asked) -> Reply:
     if not query.get("page"):
         if "compartmentId" in query:
             region.tenancy.compartment(query["compartmentId"])
+        region.appointments.clear()
         region.sim.pacer.read_list((region, str(query)), _awaited(asked))
         if (job := region.jobs.by_id.get(query.get("initiatorId", ""))) and not job.runs:
             job.polled(LISTS_OF_A_POLLER)

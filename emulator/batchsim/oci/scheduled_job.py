@@ -84,13 +84,16 @@ class ScheduledJob:
     def move(self, compartment_id: str) -> None:
         self.define(self.definition._replace(fields=self.definition.fields | {"compartmentId": compartment_id}))
 
-    def schedule(self, next_ms: int, recurrence: Recurrence | None) -> None:
+    def schedule(self, next_ms: int, recurrence: Recurrence | None, ahead_ms: int = 0) -> None:
+        """A time that has passed only because our clock is `ahead_ms` of the client's is as far off as it meant."""
         clock = self.region.sim.clock
         self._disarm()
         self.next_ms, self.recurrence = next_ms, recurrence
-        self._timer = clock.after(max(0, next_ms - clock.now_ms), self._fire, background=True)
+        delay_ms = next_ms - clock.now_ms + (ahead_ms if next_ms < clock.now_ms else 0)
+        self._timer = clock.after(max(0, delay_ms), self._fire, background=True)
         if recurrence is None:
             self._await()
+            self.region.appointments.add(self)
         self._set_active(True)
 
     def schedule_daily(self, time_of_day_ms: int) -> None:
@@ -129,6 +132,7 @@ class ScheduledJob:
         pacer = self.region.sim.pacer
         reads = self._reads[reads_needed] = self._reads.get(reads_needed, 0) + 1
         if self.active and pacer.enabled and reads >= max(reads_needed, pacer.repeats_needed):
+            self.region.appointments.discard(self)
             pacer.read([self._await()])
 
     def changed(self) -> None:
@@ -157,6 +161,7 @@ class ScheduledJob:
     def _disarm(self) -> None:
         clock = self.region.sim.clock
         clock.cancel(self._timer)
+        self.region.appointments.discard(self)
         if self._awaited:
             self._awaited[0].finish()
             clock.cancel(self._awaited[1])
