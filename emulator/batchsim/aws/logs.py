@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
+from batchsim.aws.batch.jobs.log_streams import DEFAULT_GROUP, Stream
 from batchsim.aws.batch.region import Region
-from batchsim.aws.batch.streams import DEFAULT_GROUP, Stream
 from batchsim.aws.protocols import bad_parameter, present
 from batchsim.sim.job import Job
 from batchsim.sim.outcome import LogLine

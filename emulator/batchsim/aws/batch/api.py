@@ -1,26 +1,12 @@
 """Batch's wire format: REST with JSON bodies."""
 
 from functools import partial
+from importlib import import_module
 from urllib.parse import parse_qs
 
 import orjson
 
-from batchsim.aws.batch import (  # noqa: F401 - Importing a module registers its operations.
-    consumables,
-    definitions,
-    environments,
-    guesses,
-    job_calls,
-    job_lists,
-    policies,
-    queues,
-    quota_shares,
-    service_calls,
-    service_environments,
-    snapshot,
-    submit,
-    tags,
-)
+from batchsim.aws.batch import guesses
 from batchsim.aws.batch.errors import Invalid, require
 from batchsim.aws.batch.operations import OPERATIONS, Operation
 from batchsim.aws.batch.region import Region
@@ -28,6 +14,14 @@ from batchsim.schema import find_problem
 from batchsim.wire.calls import ApiError, Call, Json, RateLimit
 from batchsim.wire.http import Request, Response
 from batchsim.wire.paging import BadToken
+
+# Importing one of these registers its operations.
+for _module in (
+    "resources.environments", "resources.queues", "resources.policies", "resources.consumables",
+    "definitions.revisions", "jobs.submit", "jobs.describe_and_stop", "jobs.list_calls", "scheduling.snapshot",
+    "service_jobs.environments", "service_jobs.quota_shares", "service_jobs.calls", "tags",
+):  # fmt: skip
+    import_module(f"{__package__}.{_module}")
 
 _CALLS_PER_SECOND = {"SubmitJob": 50, "SubmitServiceJob": 5}
 _SIZE_LIMITS = {

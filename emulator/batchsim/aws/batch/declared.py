@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
-from batchsim.aws.batch.consumables import put_consumable
-from batchsim.aws.batch.definitions import put_definition
-from batchsim.aws.batch.environments import put_environment
-from batchsim.aws.batch.policies import put_policy
-from batchsim.aws.batch.queues import put_queue
-from batchsim.aws.batch.quota_shares import put_quota_share
+from batchsim.aws.batch.definitions.revisions import put_definition
 from batchsim.aws.batch.region import Region
-from batchsim.aws.batch.service_environments import put_service_environment
+from batchsim.aws.batch.resources.consumables import put_consumable
+from batchsim.aws.batch.resources.environments import put_environment
+from batchsim.aws.batch.resources.policies import put_policy
+from batchsim.aws.batch.resources.queues import put_queue
+from batchsim.aws.batch.service_jobs.environments import put_service_environment
+from batchsim.aws.batch.service_jobs.quota_shares import put_quota_share
 from batchsim.aws.batch.settings import Settings
 from batchsim.scenario.errors import ScenarioError
 from batchsim.schema import suggest

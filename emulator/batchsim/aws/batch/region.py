@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections import deque
 from typing import TYPE_CHECKING
 
-from batchsim.aws.batch.consumables import Consumable
-from batchsim.aws.batch.definitions import Definitions
-from batchsim.aws.batch.environments import Environment
-from batchsim.aws.batch.hosts import Hosts
-from batchsim.aws.batch.policies import Policy
-from batchsim.aws.batch.queues import Queue
-from batchsim.aws.batch.resources import Registry
-from batchsim.aws.batch.scheduler import Scheduler
-from batchsim.aws.batch.service_environments import ServiceEnvironment
+from batchsim.aws.batch.definitions.revisions import Definitions
+from batchsim.aws.batch.jobs.log_streams import Streams
+from batchsim.aws.batch.resources.base import Registry
+from batchsim.aws.batch.resources.consumables import Consumable
+from batchsim.aws.batch.resources.environments import Environment
+from batchsim.aws.batch.resources.policies import Policy
+from batchsim.aws.batch.resources.queues import Queue
+from batchsim.aws.batch.scheduling.instance_ids import Hosts
+from batchsim.aws.batch.scheduling.scheduler import Scheduler
+from batchsim.aws.batch.service_jobs.environments import ServiceEnvironment
 from batchsim.aws.batch.settings import Settings
-from batchsim.aws.batch.streams import Streams
 from batchsim.scenario.rules import Rules
 from batchsim.sim.simulation import Simulation
 
 if TYPE_CHECKING:
-    from batchsim.aws.batch.attempt import BatchAttempt
-    from batchsim.aws.batch.job import BatchJob
-    from batchsim.aws.batch.service_job import ServiceJob
+    from batchsim.aws.batch.jobs.attempt import BatchAttempt
+    from batchsim.aws.batch.jobs.job import BatchJob
+    from batchsim.aws.batch.service_jobs.job import ServiceJob
 
 
 class Region:

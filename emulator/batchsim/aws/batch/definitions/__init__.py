@@ -1,0 +1,1 @@
+"""Job definitions: their revisions, and what they say a job runs."""

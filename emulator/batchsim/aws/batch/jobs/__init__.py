@@ -1,0 +1,1 @@
+"""Container jobs: their calls, their lives and their descriptions."""

@@ -1,0 +1,1 @@
+"""Compute environments, job queues, scheduling policies and consumable resources."""

@@ -1,0 +1,1 @@
+"""Which RUNNABLE job goes next, and on which instance."""

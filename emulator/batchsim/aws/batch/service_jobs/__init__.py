@@ -1,0 +1,1 @@
+"""SageMaker training jobs, with their service environments and quota shares."""

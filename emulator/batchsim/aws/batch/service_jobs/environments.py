@@ -1,0 +1,91 @@
+"""Service environments: how many SageMaker instances a queue's jobs may hold."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from batchsim.aws.batch import guesses
+from batchsim.aws.batch.errors import Refused, require, require_between, require_distinct
+from batchsim.aws.batch.operations import operation
+from batchsim.aws.batch.resources.base import ATTACHED, Resource
+from batchsim.wire.calls import Json
+
+if TYPE_CHECKING:
+    from batchsim.aws.batch.region import Region
+
+ANY_INSTANCE = "NUM_INSTANCES"
+
+
+class ServiceEnvironment(Resource):
+    kind = "service-environment"
+    title = "Service environment"
+    quota = "serviceEnvironments"
+
+    def __init__(self, region: Region, name: str, arn: str) -> None:
+        super().__init__(region, name, arn)
+        self.limits: dict[str, int] = {}
+        self.in_use: Counter[str] = Counter()
+        """Instances by type, and all of them under NUM_INSTANCES."""
+
+    @property
+    def capacity(self) -> int:
+        return sum(self.limits.values()) * 1000
+
+    def configure(self, body: Json, limits: dict[str, int]) -> None:
+        self.detail = {"state": "ENABLED", "tags": {}, **body, "serviceEnvironmentArn": self.arn}
+        self.limits = limits
+
+
+def checked_limits(entries: Sequence[Json], by_type_only: bool = False) -> dict[str, int]:
+    require_between("The number of capacityLimits", len(entries), 1, 5)
+    for entry in entries:
+        unit = entry.get("capacityUnit", "")
+        total = unit == ANY_INSTANCE and len(entries) == 1 and not by_type_only
+        require(total or unit.startswith("ml."), guesses.BAD_VALUE, unit, "capacityUnit")
+        require_between("maxCapacity", entry.get("maxCapacity", -1), 0, 2**31 - 1)
+    require_distinct([entry["capacityUnit"] for entry in entries], guesses.DUPLICATES, "capacityLimits")
+    return {entry["capacityUnit"]: entry["maxCapacity"] for entry in entries}
+
+
+def put_service_environment(region: Region, body: Json, declared: bool = False) -> ServiceEnvironment:
+    limits = checked_limits(body["capacityLimits"])
+    environment = region.service_environments.put(body["serviceEnvironmentName"], body, declared)
+    environment.configure(body, limits)
+    environment.pass_through("CREATING", at_once=declared)
+    return environment
+
+
+@operation
+def create_service_environment(region: Region, body: Json) -> Json:
+    return _names(put_service_environment(region, body))
+
+
+@operation
+def describe_service_environments(region: Region, body: Json) -> Json:
+    return region.service_environments.describe(body, "serviceEnvironments")
+
+
+@operation
+def update_service_environment(region: Region, body: Json) -> Json:
+    environment = region.service_environments.get(body.pop("serviceEnvironment"))
+    environment.check_can_update()
+    detail = environment.detail | body
+    environment.configure(detail, checked_limits(detail["capacityLimits"]))
+    environment.pass_through("UPDATING")
+    return _names(environment)
+
+
+@operation
+def delete_service_environment(region: Region, body: Json) -> Json:
+    if environment := region.service_environments.find(body["serviceEnvironment"]):
+        environment.check_can_delete()
+        if any(environment in queue.service_environments for queue in region.queues):
+            raise Refused(ATTACHED)
+        environment.pass_through("DELETING", lambda: region.service_environments.remove(environment))
+    return {}
+
+
+def _names(environment: ServiceEnvironment) -> Json:
+    return {"serviceEnvironmentName": environment.name, "serviceEnvironmentArn": environment.arn}
