@@ -80,7 +80,6 @@ def over_grpc():
         post(url, f"{JOBS}?jobId=job", job(10))
         post(url, "/_batchsim/clock/settle", {})
         port = post(url, "/_batchsim/health", None)["grpc_port"]
-        microseconds(port, "GetJob", batch_v1.GetJobRequest.serialize(requests["GetJob"]))  # This one is relayed.
         for name, request in requests.items():
             ours, floor = (microseconds(each, name, type(request).serialize(request)) for each in (port, empty_port))
             work = f"{name}{' of 10' * (name == 'ListTasks')} over gRPC"

@@ -1,5 +1,6 @@
 """The gRPC listener."""
 
+import asyncio
 import json
 import socket
 import subprocess
@@ -33,31 +34,37 @@ def code_of(channel, method, payload=LIST, **options):
     return channel.unary_unary(f"{SERVICE}/{method}").future(payload, timeout=10, **options).code()
 
 
-def test_clients_that_connect_before_grpcio_is_serving_succeed():
-    def list_jobs(_):
+def test_a_crowd_that_connects_right_after_start_up_is_served():
+    def connect(_):
+        for _ in range(10):
+            socket.create_connection(("127.0.0.1", listeners.grpc_port)).close()
         with grpc.insecure_channel(listeners.grpc.address, [("grpc.use_local_subchannel_pool", 1)]) as channel:
-            return [code_of(channel, "ListJobs") for _ in range(2)]
+            return code_of(channel, "ListJobs")
 
-    with closing(Listeners(Engine())) as listeners:
-        assert list_jobs(0) == [grpc.StatusCode.OK] * 2
-        with ThreadPoolExecutor(4) as threads:
-            assert list(threads.map(list_jobs, range(4))) == [[grpc.StatusCode.OK] * 2] * 4
+    with closing(Listeners(Engine())) as listeners, ThreadPoolExecutor(32) as threads:
+        assert set(threads.map(connect, range(64))) == {grpc.StatusCode.OK}
 
 
-def test_serving_loads_nothing_of_googles_until_it_is_called():
+def test_thousands_of_calls_at_once_are_all_answered(server):
+    async def burst():
+        async with grpc.aio.insecure_channel(server.grpc.address) as channel:
+            list_jobs = channel.unary_unary(f"{SERVICE}/ListJobs")
+            return await asyncio.gather(*(list_jobs(LIST) for _ in range(4000)), return_exceptions=True)
+
+    assert set(asyncio.run(burst())) == {b""}
+
+
+def test_serving_loads_no_protobuf_until_it_is_called():
     program = (
         "import sys; from batchsim.server.engine import Engine; from batchsim.server.listeners import Listeners;"
-        "Listeners(Engine()).close(); print([name for name in sys.modules if name in ('grpc', 'google.protobuf')])"
+        "Listeners(Engine()).close(); print('google.protobuf' in sys.modules)"
     )
 
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
 
 
-@pytest.mark.parametrize("started", [False, True])
-def test_a_busy_port_fails_at_start_up_and_closing_frees_it(started):
+def test_a_busy_port_fails_at_start_up_and_closing_frees_it():
     with closing(Listeners(Engine())) as first:
-        if started:
-            first.grpc.start()
         with pytest.raises(OSError, match="in use"):
             Listeners(Engine(), grpc_port=first.grpc_port)
         with pytest.raises(OSError, match="in use"):

@@ -15,7 +15,15 @@ from batchsim.wire.http import MAX_BODY_BYTES
 
 # Threads are made only when all are busy, which takes as many calls sitting out an injected latency.
 _MAX_THREADS = 4096
-_OPTIONS = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_BODY_BYTES)]
+_UNLIMITED = 2**31 - 1
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),
+    ("grpc.max_receive_message_length", MAX_BODY_BYTES),
+    # grpcio would cancel calls at random once 1,000 wait, as they do after one `asyncio.gather`, or after 30 s.
+    ("grpc.server.max_pending_requests", _UNLIMITED),
+    ("grpc.server.max_pending_requests_hard_limit", _UNLIMITED),
+    ("grpc.server_max_unrequested_time_in_server", 3600),
+]
 _REFLECTION = {f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo" for version in ("v1", "v1alpha")}
 
 

@@ -42,8 +42,10 @@ def open_http(engine: Engine, host: str = "127.0.0.1", port: int = 0) -> "HttpLi
 
 def open_grpc(engine: Engine, host: str = "127.0.0.1", port: int = 0) -> GrpcListener:
     """gRPC alone. Sets `engine.grpc_port`."""
-    listening = _bind(host, port)
-    listener = GrpcListener(engine, listening, _reachable(listening))
+    # grpcio binds for itself, and would report a busy port with a log line and an error that gives no cause.
+    with _bind(host, port) as trial:
+        bound, reachable = _in_url(trial.getsockname()[0]), _reachable(trial)
+    listener = GrpcListener(engine, bound, reachable, port)
     engine.grpc_port = listener.port
     return listener
 
@@ -63,5 +65,8 @@ def _bind(host: str, port: int) -> socket.socket:
 def _reachable(listening: socket.socket) -> str:
     """The host as a client on this machine would write it in a URL."""
     address: str = listening.getsockname()[0]
-    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    return _in_url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address))
+
+
+def _in_url(address: str) -> str:
     return f"[{address}]" if ":" in address else address
