@@ -209,3 +209,11 @@ def test_the_users_key_file_is_not_read_but_their_project_stays(monkeypatch, tmp
         found, project = google.auth.default()
 
     assert (found.token, project) == ("batchsim", "mine")
+
+
+def test_an_endpoint_that_the_code_names_is_redirected(batchsim):
+    client = batch_v1.BatchServiceClient(transport="rest", client_options={"api_endpoint": "private.example.invalid"})
+
+    client.create_job(parent=PARENT, job=google_job(), job_id="train")
+
+    assert [job.name for job in batchsim.jobs()] == ["train"]

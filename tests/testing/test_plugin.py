@@ -148,7 +148,10 @@ def test_monkeypatch_does_not_bring_our_variables_back(run):
     ("source", "message"),
     [
         ("@pytest.mark.batchsim(seeds=0)\ndef test_a(): pass", "seeds must be a count or a list of seeds, not 0"),
-        ("@pytest.mark.batchsim(senario='chaos')\ndef test_a(): pass", "unexpected keyword argument 'senario'"),
+        (
+            "@pytest.mark.batchsim(senario='chaos')\ndef test_a(): pass",
+            "has no setting senario. It has scenario, seed,",
+        ),
         ("@pytest.mark.batchsim('caos')\ndef test_a(): pass", "the presets are chaos"),
         ("@pytest.mark.batchsim(seeds=2)\nclass A(unittest.TestCase):\n def test_a(self): pass", "cannot repeat"),
     ],
@@ -184,3 +187,24 @@ def test_the_option_redirects_from_before_conftest_and_xdist_workers_keep_apart(
 @pytest.mark.batchsim(QUICKSTART)
 def test_the_marker_alone_is_enough():
     assert submit(boto3.client("batch"))
+
+
+def test_a_bad_scenario_in_the_marker_is_told_without_a_traceback(run):
+    result = run("@pytest.mark.batchsim('no.yaml')\ndef test_it(): pass")
+
+    result.assert_outcomes(errors=1)
+    assert "cannot read no.yaml" in result.stdout.str()
+    assert "plugin.py" not in result.stdout.str()
+
+
+def test_the_timeline_tells_each_thing_once(run):
+    result = run("""
+        @pytest.mark.batchsim(QUICKSTART | {"start_time": "2030-01-01T00:00:00Z"})
+        def test_it():
+            submit(boto3.client("batch"))
+            time.sleep(0.5)
+            submit(boto3.client("batch"))
+            assert False
+    """)
+
+    assert result.stdout.str().count(") SUBMITTED") == 2

@@ -1,20 +1,26 @@
 import asyncio
 import queue
+import sched
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from time import monotonic, sleep
 from unittest import mock
 
 import boto3
+import oci
 import pytest
+import time_machine
+from botocore.config import Config
+from oci.os_management_hub import ManagedInstanceClient
 
 from batchsim import Emulator, Stuck
 from tests.support import QUICKSTART, describe, submit
-from tests.testing.support import ENDED, TOO_BIG, TWO_HOURS, seconds_since, wait
+from tests.testing.support import ENDED, TOO_BIG, TWO_HOURS, seconds_since, wait, with_fault
 
 pytestmark = pytest.mark.batchsim(TWO_HOURS | {"start_time": "2030-01-01T00:00:00Z"})
 
@@ -30,6 +36,17 @@ def pause_by_default(seconds, pause=time.sleep, *, clock=time.monotonic):
 
 class Pauser:
     pause = time.sleep
+
+    def __init__(self):
+        self.own_pause = time.sleep
+
+
+BUILT_AT_IMPORT = Pauser()
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("batchsim.testing.skipping.progress._FOREVER_POLLS", 100)
 
 
 async def wait_async(batch, job_id, interval=30, call=None):
@@ -56,10 +73,58 @@ def test_sleep_is_found_under_any_name(batchsim, batch):
 
     sleep(1000)
     Pauser().pause(1000)
+    BUILT_AT_IMPORT.own_pause(1000)
     assert pause_by_default(1000) >= 1000
 
-    assert seconds_since(batchsim, START) == 3000
-    assert monotonic() - began >= 3000
+    assert seconds_since(batchsim, START) == 4000
+    assert monotonic() - began >= 4000
+
+
+def test_the_standard_librarys_scheduler_is_a_poller_like_any_other(batchsim, batch):
+    job_id, scheduler, seen = submit(batch), sched.scheduler(), []
+
+    scheduler.enter(3600, 1, lambda: seen.append(describe(batch, job_id)["status"]))
+    scheduler.run()
+
+    assert seen == ["RUNNING"]
+
+
+def test_botocores_adaptive_rate_limit_waits_in_virtual_time(batchsim):
+    batchsim.load(with_fault(error="throttle", operation="DescribeJobQueues", times=1))
+    batch = boto3.client("batch", config=Config(retries={"mode": "adaptive"}))
+    submit(batch)
+    batch.describe_job_queues()
+    before = batchsim.now
+
+    batch.describe_job_queues()
+
+    assert batchsim.now > before
+
+
+@ends_early
+@pytest.mark.parametrize("inside", [True, False])
+@pytest.mark.parametrize(("tick", "gained"), [(True, 1), (False, 0)])
+def test_a_date_of_the_tests_own_gains_a_sleep_unless_it_is_frozen(inside, tick, gained):
+    with ExitStack() as stack:
+        for each in [time_machine.travel(START, tick=tick), Emulator(QUICKSTART)][:: -1 if inside else 1]:
+            stack.enter_context(each)
+        submit(boto3.client("batch"))
+
+        time.sleep(86400)
+
+        assert (datetime.now(UTC) - START).days == gained
+
+
+@ends_early
+def test_after_an_inner_emulator_the_date_is_back_but_monotonic_is_not():
+    wall, steady = time.time(), time.monotonic()
+
+    with Emulator(QUICKSTART):
+        submit(boto3.client("batch"))
+        time.sleep(86400)
+
+    assert time.time() - wall < 3600
+    assert time.monotonic() - steady >= 86400
 
 
 @pytest.mark.parametrize("clock", ["monotonic", "time"])
@@ -90,6 +155,25 @@ def test_waiting_forever_fails_with_the_explanation_past_any_retry_loop(batchsim
                 continue
 
     assert describe(batch, finished)["status"] == "SUCCEEDED"  # Weeks of polling expire no record.
+
+
+@ends_early
+def test_a_recurring_schedule_does_not_hide_a_wait_forever(batchsim, batch, impatient):
+    batchsim.load(QUICKSTART | {"oci": {"instances": [{"name": "updated-daily"}]}})
+    ManagedInstanceClient(oci.config.from_file()).list_managed_instances()
+
+    with pytest.raises(Stuck, match="9999 vCPUs"):
+        wait(batch, submit(batch, containerOverrides=TOO_BIG), interval=3 * 3600, deadline=60 * 86400)
+
+    assert len(batchsim.jobs()) > 14
+
+
+def test_a_client_that_keeps_submitting_is_never_stuck(batchsim, batch, impatient):
+    for _ in range(150):
+        submit(batch)
+        time.sleep(86400)
+
+    assert len(batchsim.calls("SubmitJob")) == 150
 
 
 @ends_early
@@ -192,6 +276,45 @@ def test_an_asyncio_timeout_around_something_real_does_not_fire(batchsim, batch)
     assert asyncio.run(main()) == 0
     assert batchsim.now == START
     batchsim.settle()
+
+
+@ends_early
+def test_an_asyncio_timeout_that_nothing_else_can_end_is_a_sleep(project):
+    """Apart, because any other thread could set the event."""
+    program = """
+        import asyncio, contextlib, boto3, batchsim
+        from tests.support import describe, submit
+        from tests.testing.support import TWO_HOURS
+
+        async def main(batch):
+            job_id, stop = await asyncio.to_thread(submit, batch), asyncio.Event()
+            while describe(batch, job_id)["status"] != "SUCCEEDED":
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(stop.wait(), 3600)
+
+        with batchsim.Emulator(TWO_HOURS) as sim:
+            asyncio.run(main(boto3.client("batch")))
+        print(len(sim.calls("DescribeJobs")))
+    """
+
+    assert project.run(sys.executable, project.makepyfile(program), timeout=200).outlines == ["4"]
+
+
+@ends_early
+def test_a_mock_of_sleep_around_the_first_emulator_does_not_hide_it_from_the_next(project):
+    program = """
+        import time, boto3, batchsim
+        from unittest import mock
+        import batchsim.testing.skipping.clock  # As the pytest plugin does.
+
+        with mock.patch("time.sleep"), batchsim.Emulator():
+            pass
+        with batchsim.Emulator():
+            boto3.client("batch").describe_job_queues()
+            time.sleep(3600)
+    """
+
+    assert project.run(sys.executable, project.makepyfile(program), timeout=200).ret == 0
 
 
 def test_a_poller_that_the_hook_misses_still_ends(batchsim, batch):

@@ -1,7 +1,9 @@
 """The pytest plugin. Merely having it installed loads no part of the emulator."""
 
+import inspect
 import random
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -67,8 +69,6 @@ def _batchsim_first(request: pytest.FixtureRequest) -> None:
 @pytest.fixture(name="batchsim")
 def _batchsim(request: pytest.FixtureRequest) -> Iterator["Emulator"]:
     """A fresh emulator, which the clouds' clients reach with no set-up, and the object that controls it."""
-    from batchsim.testing.pytest_emulator import PytestEmulator
-
     test, options = request.node, request.config.option
     settings, seeds = {"scenario": options.batchsim_scenario} | _settings(test), _seeds(test)
     settings.pop("seeds", None)
@@ -77,7 +77,8 @@ def _batchsim(request: pytest.FixtureRequest) -> Iterator["Emulator"]:
         pytest.fail("pytest cannot repeat a unittest.TestCase, so `seeds` needs a plain test.", pytrace=False)
     seed = others.pop(_STARTER, options.batchsim_seed)
 
-    with PytestEmulator(test.nodeid, seed, **settings) as emulator:
+    with ExitStack() as stack:
+        emulator = _started(stack, test.nodeid, seed, settings)
         # A jittered back-off moves virtual time, so a replay needs the same jitter.
         request.addfinalizer(partial(random.setstate, random.getstate()))
         random.seed(f"{test.nodeid} {emulator.seed}")
@@ -89,6 +90,21 @@ def _batchsim(request: pytest.FixtureRequest) -> Iterator["Emulator"]:
             del test.stash[_EMULATOR]
 
     _warn_of_unused_rules(test, repr(others), len(seeds), [] if failed else emulator.unused)
+
+
+def _started(stack: ExitStack, test_id: str, seed: int | None, settings: dict[str, Any]) -> "PytestEmulator":
+    """A mistake in the marker is told in a line, because a traceback through our code would bury it."""
+    from batchsim.scenario.errors import ScenarioError
+    from batchsim.testing.emulator import Emulator
+    from batchsim.testing.pytest_emulator import PytestEmulator
+
+    known = [*inspect.signature(Emulator).parameters, "seeds"]
+    if unknown := [name for name in settings if name not in known]:
+        pytest.fail(f"The batchsim marker has no setting {unknown[0]}. It has {', '.join(known)}.", pytrace=False)
+    try:
+        return stack.enter_context(PytestEmulator(test_id, seed, **settings))
+    except ScenarioError as error:
+        raise pytest.fail.Exception(f"In the batchsim scenario: {error}", pytrace=False) from None
 
 
 def _warn_of_unused_rules(test: pytest.Item, parameters: str, sweep_size: int, unused: list[str]) -> None:
@@ -103,17 +119,16 @@ def _warn_of_unused_rules(test: pytest.Item, parameters: str, sweep_size: int, u
             test.warn(UnusedRuleWarning.of(never))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
     """What a job's function raised fails the test itself, not its teardown."""
-    yield
     if emulator := item.stash.get(_EMULATOR, None):
         emulator.raise_failure()
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
+@pytest.hookimpl(hookwrapper=True)  # The newer style would crash a pytest 7 that has an old pluggy.
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    report: pytest.TestReport = (yield).get_result()
     emulator = item.stash.get(_EMULATOR, None) or item.config.stash.get(_EMULATOR, None)
     if emulator and report.failed and report.when != "teardown":
         text = emulator.describe_failure()
@@ -122,7 +137,6 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
         report.sections.append(("batchsim", text))
         if _EMULATOR in item.stash:
             del item.stash[_EMULATOR]
-    return report
 
 
 def _settings(test: pytest.Item) -> dict[str, Any]:

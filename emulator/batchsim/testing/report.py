@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from datetime import datetime
 from textwrap import indent
 from typing import Any
 
@@ -56,7 +57,7 @@ def _timeline(ask: Ask) -> list[str]:
     quiet = ask("journal", requests=False, limit=_TIMELINE_LINES * 2)["entries"]
     entries = ask("journal", limit=_JOURNAL_ENTRIES)["entries"]
     # After a very long wait, the calls alone would fill the timeline.
-    earlier = [entry for entry in quiet if entries and entry["time"] < entries[0]["time"]]
+    earlier = [entry for entry in quiet if entries and _time(entry) < _time(entries[0])]
     repeats = Counter(entry["text"] for entry in entries if entry["kind"] == "request")
     lines = []
     for entry in earlier + entries:
@@ -66,11 +67,15 @@ def _timeline(ask: Ask) -> list[str]:
             if not count:
                 continue
             text += f", the first of {count}" if count > 1 else ""
-        lines.append(f"{entry['time'].rstrip('Z').partition('.')[0]}  {text}")
+        lines.append(f"{_time(entry):%Y-%m-%dT%H:%M:%S}  {text}")
     if (surplus := len(lines) - _TIMELINE_LINES) > 0:
         half = _TIMELINE_LINES // 2
         lines[half:-half] = [f"({surplus} more)"]
     return lines
+
+
+def _time(entry: dict[str, Any]) -> datetime:
+    return datetime.fromisoformat(entry["time"])
 
 
 def _titled(title: str, items: list[str]) -> str:

@@ -29,8 +29,7 @@ def install(patches: Patches) -> None:
 
 def _is_ours(url: str) -> bool:
     parts = urlsplit(url)
-    host = parts.hostname or ""
-    if hosts.GOOGLE.fullmatch(host) or (hosts.OCI.fullmatch(host) and parts.path.startswith("/20220901/")):
+    if hosts.may_be_real(parts.hostname or "", parts.path):
         return True
     return url.startswith(f"{target.stack[-1].url}/") and parts.path.startswith(_CLOUD_PATHS)
 

@@ -23,6 +23,8 @@ class Progress:
         self._control = control
         self._changes = -1
         self._scheduled = True
+        self._at_rest = False
+        """Whatever the client set going has ended. What happens now recurs by itself, and is no progress."""
         self._polls = 0
         self._waited_ms = 0
 
@@ -31,8 +33,8 @@ class Progress:
 
         `polled` says that the emulator has been called since the last one.
         """
-        if polled and not self._scheduled and self._polls >= _FOREVER_POLLS and self._waited_ms >= _FOREVER_MS:
-            self._give_up()
+        if polled and self._at_rest:
+            self._review()
         stretch_ms = 0
         if polled and self._polls >= _POLLS_BEFORE_STRETCHING and (by_ms < _SHORT_MS or not self._scheduled):
             # A deadline of the client's own is then overshot by a hundredth at most.
@@ -43,14 +45,18 @@ class Progress:
         lasted_ms: int = max(by_ms, answer["moved_ms"])
         self._polls += polled
         self._waited_ms += lasted_ms
-        if answer["changes"] != self._changes:
+        if answer["changes"] != self._changes and not self._at_rest:
             self._polls = self._waited_ms = 0
         self._changes, self._scheduled = answer["changes"], answer["scheduled"]
+        self._at_rest |= not self._scheduled
         return lasted_ms
 
-    def _give_up(self) -> None:
+    def _review(self) -> None:
+        """Time has not moved since the last sleep, so any difference is the client's doing."""
         answer = self._control("sleep", by_ms=0)
-        if answer["changes"] == self._changes and not answer["scheduled"]:
+        if (answer["changes"], answer["scheduled"]) != (self._changes, self._scheduled):
+            self._at_rest, self._polls, self._waited_ms = False, 0, 0
+        elif not self._scheduled and self._polls >= _FOREVER_POLLS and self._waited_ms >= _FOREVER_MS:
             waited = format_duration(self._waited_ms - self._waited_ms % DAY)
-            headline = f"This would wait forever: nothing has changed in {waited} of polling, and nothing is scheduled."
+            headline = f"This would wait forever: in {waited} of polling, nothing new has happened or been scheduled."
             raise Stuck("\n".join([headline, *explanations(self._control)]))

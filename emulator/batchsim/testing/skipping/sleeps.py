@@ -48,7 +48,7 @@ class Sleeps:
         self._busy = 0
         self._jumps_since_call = 0
         self._active_at = 0.0
-        self._known = _users_threads()
+        self._known = users_threads()
         self._starting_until = 0.0
         self._places: set[tuple[CodeType, int]] = set()
         self._resting: set[tuple[CodeType, int]] = set()
@@ -119,7 +119,7 @@ class Sleeps:
         if self._busy or self._jumps_since_call > _MAX_JUMPS_BETWEEN_CALLS or self._next_ns() <= MONOTONIC.lead_ns:
             return math.inf
         until_eager = min(sleeper.eager_at for sleeper in sleepers) - now
-        threads = _users_threads()
+        threads = users_threads()
         if not threads <= self._known:
             self._known, self._starting_until = threads, now + _START_SECONDS
         starting = now < self._starting_until
@@ -166,5 +166,5 @@ def _is_ours(thread: threading.Thread) -> bool:
     return thread.name.startswith("batchsim-")
 
 
-def _users_threads() -> set[threading.Thread]:
+def users_threads() -> set[threading.Thread]:
     return {thread for thread in threading.enumerate() if not _is_ours(thread)}
