@@ -2,8 +2,9 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -48,7 +49,31 @@ def test_the_users_text_stays_text(server, home):
     assert not (home / "made").exists()
 
 
-def test_without_a_server_it_says_so_and_still_redirects(home):
+def test_the_same_shell_follows_a_server_that_was_restarted_with_a_new_token(home):
+    printed = None
+    for token in (TOKEN, f"{TOKEN}-2"):
+        left = after_eval(printed, 'printf %s "${BATCHSIM_TOKEN-}"', home) if printed else None
+        with closing(Engine(options=Options(token=token))) as engine, closing(Listeners(engine)) as server:
+            save_token(server.url, token)
+            printed = exports(server.url, BATCHSIM_TOKEN=left)
+        assert printed.exit_code == 0
+        assert after_eval(printed, "echo $AWS_SESSION_TOKEN", home) == f"{token}\n"
+
+
+def test_it_waits_for_a_server_that_is_starting(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with ExitStack() as stack:
+
+        def start(_):
+            stack.enter_context(closing(Listeners(Engine(), port=port, grpc_port=0)))
+
+        monkeypatch.setattr("batchsim.cli.env.time", SimpleNamespace(sleep=start))
+        assert exports(f"http://127.0.0.1:{port}").exit_code == 0
+
+
+def test_without_a_server_it_says_so_and_still_redirects(home, monkeypatch):
+    monkeypatch.setattr("batchsim.cli.env._PAUSE_SECONDS", 0)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}"
@@ -58,7 +83,9 @@ def test_without_a_server_it_says_so_and_still_redirects(home):
     assert after_eval(printed, "echo $AWS_ENDPOINT_URL", home) == f"{url}\n"
 
 
-@pytest.mark.parametrize("url", ["localhost:4750", "http://127.0.0.1:port", "http://["])
-def test_a_bad_url_gets_a_plain_message(url):
+@pytest.mark.parametrize("url", ["localhost:4750", "http://127.0.0.1:port", "http://[", "http://localhost/_batchsim/"])
+def test_a_bad_url_gets_a_plain_message_and_the_shell_still_loses_the_real_cloud(url, home):
     printed = exports(url)
     assert (printed.exit_code, printed.stderr[:7]) == (1, "Error: ")
+    shown = after_eval(printed, "echo $AWS_ENDPOINT_URL_BATCH $AWS_ACCESS_KEY_ID", home, AWS_ACCESS_KEY_ID="AKIAMINE")
+    assert shown == "http://127.0.0.1:0 batchsim\n"

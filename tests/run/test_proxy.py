@@ -11,8 +11,8 @@ from google.auth.transport.requests import Request
 from google.oauth2.service_account import Credentials
 
 from batchsim.server.access import admitted
-from batchsim.testing.capture import proxy_variables
-from batchsim.testing.proxy import Proxy
+from batchsim.testing.capture.environment import proxy_variables
+from batchsim.testing.capture.proxy import Proxy
 from tests.support import QUICKSTART, load
 
 TOKEN = "a-token-of-some-length"
@@ -89,12 +89,27 @@ def test_no_pattern_opens_the_way_to_an_emulated_service(proxy, dialled):
         "fips.batch.us-east-1.amazonaws.com",
         "batch.cn-north-1.amazonaws.com.cn",
         "logs.us-east-1.api.aws",
+        "vpce-0a1b-c2d3.batch.us-east-1.vpce.amazonaws.com",
+        "content-batch.googleapis.com",
+        "batch-endpoint.p.googleapis.com",
         "osmh.us-langley-1.oci.oraclegovcloud.com",
     ):
         assert "a real address of an emulated service" in status(proxy, f"CONNECT {host}:443 HTTP/1.1")
     assert " 403 " in status(proxy, "GET http://batch.googleapis.com/ HTTP/1.1")
     assert status(proxy, "CONNECT other.invalid:443 HTTP/1.1") == "HTTP/1.1 502 Bad Gateway"
     assert dialled == ["other.invalid"]
+
+
+@pytest.mark.parametrize("allowed", [["*.amazonaws.com"]])
+def test_a_bucket_that_is_named_like_a_service_can_be_allowed(proxy, dialled):
+    buckets = ["logs.s3.amazonaws.com", "batch.s3.us-east-1.amazonaws.com", "logs.s3-us-west-2.amazonaws.com"]
+    for host in buckets:
+        status(proxy, f"CONNECT {host}:443 HTTP/1.1")
+    assert dialled == buckets
+
+
+def test_the_suggested_option_is_quoted_for_a_shell(proxy, dialled):
+    assert status(proxy, "CONNECT $(id).invalid:443 HTTP/1.1").endswith("--allow-host '$(id).invalid'")
 
 
 def test_an_allowed_host_is_reached(proxy, http, server):

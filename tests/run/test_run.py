@@ -98,12 +98,14 @@ print(first.si_signo, first.si_pid, signal.sigwait(awaited))
 def test_a_python_poller_skips_its_sleeps_and_a_failure_is_explained(tmp_path):
     rules = [{"match": {"name": "other"}}, {"attempts": [{"duration": "2h", "preempt_after": "40m"}]}]
     report = tmp_path / "report.html"
-    options = ["--scenario", scenario_file(tmp_path, QUICKSTART, jobs=rules), "--seed", 7, "--report", report]
+    scenario = scenario_file(tmp_path, QUICKSTART, jobs=rules, faults=[{"error": "throttle", "calls": [2]}])
+    options = ["--scenario", scenario, "--seed", 7, "--report", report]
     done = run(*options, sys.executable, "-c", POLLER, 600, check=False)
     job = last_json(done)
     assert (done.returncode, job["status"]) == (1, "FAILED")
-    for told in ("jobs[0] never matched a job", "was preempted after 40m", "--seed 7"):
+    for told in ("jobs[0] never matched a job", "was preempted after 40m", "faults[0] struck a call of DescribeJobs"):
         assert told in done.stderr
+    assert done.stderr.endswith("--seed 7.\n")
     assert job["jobId"] in report.read_text()
 
 

@@ -1,12 +1,17 @@
 """`batchsim env`."""
 
 import shlex
+import time
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import click
 
 from batchsim.cli.options import url_option
 
+_NOWHERE = "http://127.0.0.1:0"
+"""Stands in for a mistyped URL. Nothing can listen on port 0."""
+_TRIES, _PAUSE_SECONDS = 60, 0.05
 _EXAMPLES = """\b
 Example:
   eval "$(batchsim env)"
@@ -27,19 +32,34 @@ def env(url: str) -> None:
     from batchsim.testing.credentials import credential_variables
     from batchsim.testing.variables import client_variables
 
-    changes = {}
+    changes = client_variables(_NOWHERE)
     try:
+        _give_it_time_to_start(url)
         token = find_token(url)
-        remote = Remote(url, token)
-        changes = client_variables(remote.url, token)
+        changes = client_variables(url.rstrip("/"), token)
         folder = token_file(url).with_name(f"clients-{urlsplit(url).port}")
         for private in (folder.parent, folder):
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
         changes |= credential_variables(folder, token)
-        remote("clock")
+        Remote(url, token)("clock")
     except (ControlError, OSError, ValueError) as error:
         raise click.ClickException(str(error)) from None
     finally:
+        # In the shell, it would hide the file in which the next server leaves its new token.
+        changes.pop("BATCHSIM_TOKEN", None)
         # Also after a failure: `eval` ignores the exit code, and the user's next command would reach a real cloud.
         for name, value in changes.items():
             click.echo(f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}")
+
+
+def _give_it_time_to_start(url: str) -> None:
+    """For a script that has just put `batchsim serve` in the background."""
+    from batchsim.server.remote import Remote
+    from batchsim.server.routes import ControlError
+
+    remote = Remote(url)
+    for _ in range(_TRIES):
+        with suppress(ControlError):
+            remote("health")
+            return
+        time.sleep(_PAUSE_SECONDS)

@@ -15,7 +15,8 @@ from batchsim.cli.terminal import plain_lines
 if TYPE_CHECKING:
     from batchsim.server.engine import Engine
 
-_JOBS_EXPLAINED = 3
+_SHOWN = 3
+"""How many jobs, and how many API faults, are told of after a failure."""
 _EXAMPLES = """\b
 Examples:
   batchsim run --scenario spot-storm -- python pipeline.py
@@ -43,7 +44,7 @@ def run(
         environment = _serve(stack, engine, allow_host, skip_sleeps=not no_skip_sleeps)
         code = supervisor.run(command, environment, _say)
         with engine.lock:
-            for remark in _remarks(engine, failed=code != 0):
+            for remark in _remarks(engine, failed=code != 0, reported=report is not None):
                 _say(remark)
         if report:
             from batchsim.server.dashboard import report_html
@@ -57,9 +58,9 @@ def _serve(stack: ExitStack, engine: "Engine", allowed: tuple[str, ...], skip_sl
     from tempfile import TemporaryDirectory
 
     from batchsim.server.listeners import Listeners
-    from batchsim.testing.capture import proxy_variables, python_variables
+    from batchsim.testing.capture.environment import proxy_variables, python_variables
+    from batchsim.testing.capture.proxy import Proxy
     from batchsim.testing.credentials import credential_variables
-    from batchsim.testing.proxy import Proxy
     from batchsim.testing.variables import changed, client_variables
 
     listeners = stack.enter_context(closing(Listeners(engine)))
@@ -73,16 +74,20 @@ def _serve(stack: ExitStack, engine: "Engine", allowed: tuple[str, ...], skip_sl
     return changed(os.environ, changes)
 
 
-def _remarks(engine: "Engine", failed: bool) -> Iterator[str]:
+def _remarks(engine: "Engine", failed: bool, reported: bool) -> Iterator[str]:
     """Rules that had no effect and, after a failure, what went wrong in the cloud."""
     from batchsim.sim.explain import explain
     from batchsim.sim.job import Phase
+    from batchsim.sim.times import rfc3339
 
     sim = engine.world.sim
     yield from engine.world.scenario.unused(sim.rules_used)
     if failed and sim.journal.calls.total:
-        yield from map(explain, islice((job for job in sim.jobs if job.phase is not Phase.SUCCEEDED), _JOBS_EXPLAINED))
-        yield f"the command failed under --seed {sim.streams.seed}. --report FILE saves the timeline."
+        yield from map(explain, islice((job for job in sim.jobs if job.phase is not Phase.SUCCEEDED), _SHOWN))
+        for call in [call for call in sim.journal.calls if call.fault][-_SHOWN:]:
+            yield f"{call.fault} struck a call of {call.operation} at {rfc3339(call.time_ms)}."
+        hint = "" if reported else " --report FILE saves the timeline."
+        yield f"the command failed under --seed {sim.streams.seed}.{hint}"
 
 
 def _say(text: str) -> None:

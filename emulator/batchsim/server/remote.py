@@ -1,12 +1,15 @@
 """The control API of a server in another process."""
 
 import json
+import re
 from http.client import HTTPConnection, HTTPException
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 from batchsim.scenario.errors import ScenarioError
 from batchsim.server.routes import PREFIX, ROUTES, ControlError
+
+_URL = re.compile(r"http://(([\w.-]+|\[[\w:.%]+\])(:[0-9]{1,5})?)")
 
 
 class Remote:
@@ -15,10 +18,9 @@ class Remote:
     def __init__(self, url: str, token: str | None = None) -> None:
         self.url = url.rstrip("/")
         self._headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {token}"} if token else {})
-        parts = urlsplit(self.url)
-        if parts.scheme != "http" or not parts.hostname:
+        if not (address := _URL.fullmatch(self.url)):
             raise ControlError(400, f"{url} is not a URL such as http://127.0.0.1:4750")
-        self._address = parts.netloc
+        self._address = address[1]
 
     def __call__(self, verb: str, /, **arguments: Any) -> dict[str, Any]:
         method, path = ROUTES[verb]

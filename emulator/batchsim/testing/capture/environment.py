@@ -16,8 +16,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
 
 from batchsim.testing import profiles
+from batchsim.testing.capture.proxy import Proxy
 from batchsim.testing.credentials import google_key, write_private
-from batchsim.testing.proxy import Proxy
 from batchsim.testing.variables import Changes
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "grpc_proxy")
@@ -59,7 +59,7 @@ def python_variables(folder: Path, skip_sleeps: bool, environ: Mapping[str, str]
     site = folder / "site"
     _link(site, "socks")  # httplib2 cannot use a proxy without it.
     if skip_sleeps:
-        _link(site, "batchsim.testing.sitecustomize")
+        _link(site, "batchsim.testing.capture.sitecustomize")
         _link(site / "lent", "batchsim", "time_machine", "_time_machine")
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(site), environ.get("PYTHONPATH")]))}
 

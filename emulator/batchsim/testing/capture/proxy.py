@@ -6,6 +6,7 @@ It answers for the clouds' real host names, with certificates from a throwaway C
 import asyncio
 import json
 import re
+import shlex
 import ssl
 import threading
 from asyncio import StreamReader as Reader
@@ -20,13 +21,15 @@ import trustme
 from batchsim.server.endpoints import DUMMY
 from batchsim.server.gateway import LOOPBACK, PROXIED
 from batchsim.server.listeners import Listeners
+from batchsim.testing.clients import hosts
 
 _GOOGLE_TOKEN_HOST = "oauth2.googleapis.com"
-# The emulated services have further real names (FIPS, mTLS, other realms), and no pattern of the user's opens those.
-_REAL_SERVICES = re.compile(
-    r"(fips\.)?(batch|logs|logging|osmh)(-fips)?\.([\w.-]+\.)?"
-    r"(googleapis\.com|amazonaws\.com(\.cn)?|api\.aws|oracle\w*cloud\w*(\.\w+)+)"
+# The emulated services have further real names (FIPS, mTLS, private, other realms), and no `allowed` opens those.
+_REAL_AWS = (
+    r"(fips\.|vpce-[\w-]+\.)?(batch|logs)(-fips)?\.[a-z]+(-[a-z]+)+-[0-9]+\."
+    r"((vpce\.)?amazonaws\.[\w.]+|api\.(aws|amazonwebservices\.[\w.]+))"
 )
+_REAL_SERVICES = re.compile("|".join([_REAL_AWS, hosts.GOOGLE.pattern, hosts.OCI.pattern]))
 _REQUEST_LINE = re.compile(r"([A-Z]+) ([!-~]+) HTTP/1\.[01]")
 _MAX_TOKEN_REQUEST_BYTES = 65_536
 
@@ -85,7 +88,7 @@ class Proxy:
         elif PROXIED.fullmatch(host) or _REAL_SERVICES.fullmatch(host):
             self._refuse(writer, f"refused a connection to {host}, a real address of an emulated service.")
         elif not is_allowed:
-            self._refuse(writer, f"refused a connection to {host}. To let it through: --allow-host {host}")
+            self._refuse(writer, f"refused a connection to {host}. To let it through: --allow-host {shlex.quote(host)}")
         elif method == "CONNECT":
             await _let_through(host, port, None, reader, writer)
         else:
