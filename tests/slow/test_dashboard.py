@@ -148,6 +148,15 @@ def test_filtering_searching_and_opening_a_job(page, server, bad_day):
     expect(row(page, "train-resnet")).to_be_visible()
 
 
+def test_a_failure_beyond_the_first_parts_shows(page, server, engine, batch, control):
+    load(engine, QUICKSTART, jobs=[{"match": {"index": 40}, "attempts": [{"duration": "1h", "exit_code": 1}]}])
+    submit(batch, "array", arrayProperties={"size": 50})
+    control("settle")
+    visit(page, server)
+
+    expect(row(page, "array").locator(".bar.whole.failed")).to_be_visible()
+
+
 def test_dragging_along_the_axis_zooms(page, server, bad_day):
     visit(page, server)
     axis, lost = page.locator(".axis .track").bounding_box(), row(page, "train-resnet").locator(".bar.lost")

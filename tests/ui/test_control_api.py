@@ -9,8 +9,10 @@ from random import Random
 import pytest
 
 from batchsim.server.app import create_app
+from batchsim.server.controls import STATES
 from batchsim.server.remote import Remote
 from batchsim.server.routes import ROUTES, ControlError
+from batchsim.sim.job import Job
 from tests.google.support import Rest
 from tests.support import QUICKSTART, ROOT, describe, load, submit
 from tests.ui.support import submit_many
@@ -151,6 +153,16 @@ def test_any_page_of_any_state_agrees_with_a_plain_scan(engine, control):
             assert ([job["id"] for job in page["jobs"]], page["total"]) == (expected[offset:][:40], len(expected))
 
 
+def test_every_state_of_every_cloud_can_be_asked_for(engine):
+    def states(kind):
+        return {*getattr(kind, "phases", ()), *(state for each in kind.__subclasses__() for state in states(each))}
+
+    for name in ("aws", "google", "oci"):
+        engine.world.cloud(name)
+
+    assert states(Job) == set(STATES)
+
+
 def test_the_work_of_a_look_does_not_grow_with_the_jobs(engine, control):
     def calls_made():
         events = []
@@ -182,6 +194,9 @@ def test_the_work_of_a_look_does_not_grow_with_the_jobs(engine, control):
         ("POST", "/claims", '{"headers": {"a": 1}, "body": ""}', 400, "an object of strings"),
         ("GET", "/jobs?limit=-1", None, 400, "is not a whole number"),
         ("GET", "/jobs?colour=red", None, 400, "unexpected keyword argument 'colour'"),
+        ("GET", "/jobs?state=faild", None, 400, 'did you mean "failed"?'),
+        ("GET", "/jobs?state=runnable", None, 400, 'did you mean "RUNNABLE"?'),
+        ("GET", "/jobs//explain", None, 404, "not found"),
         ("GET", "/jobs?self=1", None, 400, "jobs: "),
         ("GET", "/timeline?offset=%D9%A1", None, 400, "is not a whole number"),
         ("GET", "/jobs?parent=nobody", None, 404, "No job has"),

@@ -59,6 +59,7 @@ def test_a_large_array_is_one_row_with_a_few_lanes(engine, batch, control):
     [row] = control("timeline")["jobs"]
 
     assert (row["children"], [lane["index"] for lane in row["lanes"]]) == (1000, [0, 1, 2, 3, 4, 5])
+    assert row["more_parts"]
 
 
 def test_users_text_stays_inside_the_reports_data(engine, batch, control):

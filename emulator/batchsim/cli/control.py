@@ -165,5 +165,9 @@ def load(remote: "Remote", file: str) -> Json:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def report(remote: "Remote", file: Path) -> Json:
     """Save the dashboard's view as one HTML file."""
-    file.write_text(remote("report")["html"], encoding="utf-8")
+    html = remote("report")["html"]
+    try:
+        file.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise click.FileError(str(file), error.strerror) from None
     return {"file": str(file)}

@@ -35,6 +35,7 @@ class App(flask.Flask):
     def __init__(self, gateway: Gateway) -> None:
         super().__init__("batchsim", static_folder=None)
         self._gateway = gateway
+        self.url_map.merge_slashes = False  # It would answer an empty job id with a redirect.
         controls = Controls(gateway.engine)
         for verb, (method, path) in ROUTES.items():
             rule = PREFIX + path.replace("{job_id}", "<path:job_id>")

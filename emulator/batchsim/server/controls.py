@@ -10,6 +10,7 @@ from typing import Any
 
 from batchsim.scenario.model import Scenario
 from batchsim.scenario.values import MAX_DURATION_MS, duration_ms
+from batchsim.schema import suggest
 from batchsim.server import views
 from batchsim.server.dashboard import data as dashboard
 from batchsim.server.dashboard import report_html
@@ -18,7 +19,7 @@ from batchsim.server.replay import exact_scenario
 from batchsim.server.routes import ControlError
 from batchsim.sim.clock import TooManyEvents
 from batchsim.sim.explain import explain
-from batchsim.sim.job import Job
+from batchsim.sim.job import Job, Phase
 from batchsim.sim.journal import CallMade, Note, Transition
 from batchsim.sim.outcome import Ending
 from batchsim.sim.roster import Kind
@@ -31,6 +32,12 @@ Count = int | str
 """A number, or its text from a query."""
 
 _DEFAULT_LIMIT = 1000
+# Written out, because a cloud is loaded only when it is used. A test compares this with the clouds' own tables.
+STATES = (
+    "ACCEPTED", "ASSIGNED", "CANCELED", "CANCELING", "CANCELLATION_IN_PROGRESS", "CANCELLED", "DELETED",
+    "DELETION_IN_PROGRESS", "FAILED", "IN_PROGRESS", "PENDING", "QUEUED", "RUNNABLE", "RUNNING", "SCHEDULED",
+    "STARTING", "SUBMITTED", "SUCCEEDED", "UNEXECUTED",
+)  # fmt: skip
 
 
 class Controls:
@@ -197,6 +204,9 @@ class Controls:
         self, parent: str | None, state: str | None, search: str | None, offset: int | None, limit: int
     ) -> tuple[list[Job], int, int]:
         """Some of the chosen jobs, the offset of the first, and how many there are. No offset means the last page."""
+        # An empty list for a mistyped state would let "nothing has failed" pass whatever had happened.
+        if state not in (None, *Phase, *STATES):
+            raise ControlError(400, f"{state!r:.40} is not a state or a phase; {suggest(state, [*STATES, *Phase])}")
 
         def wanted(each: Job | Kind) -> bool:
             return state in (None, each.state, each.phase)

@@ -1,7 +1,5 @@
 """The simulation as JSON, in words that hold for every cloud."""
 
-from itertools import islice
-
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.instances import Instance
 from batchsim.sim.job import Job
@@ -46,14 +44,16 @@ def attempt(attempt: Attempt) -> Json:
 
 def log(job: Job, limit: int) -> Json:
     """The first lines that the job and its children have printed."""
-    attempts = [attempt for member in job.family() for attempt in member.attempts]
-    lines = (
-        {"time": rfc3339(line.time_ms), "job": attempt.job.id, "attempt": attempt.number, "text": line.text}
-        for attempt in attempts
-        for line in attempt.log
-    )
-    dropped = sum(attempt.dropped_log_lines for attempt in attempts)
-    return {"lines": list(islice(lines, limit)), "dropped": dropped, "more": next(lines, None) is not None}
+    lines: list[Json] = []
+    dropped = 0
+    for attempt in (attempt for member in job.family() for attempt in member.attempts):
+        dropped += attempt.dropped_log_lines
+        for line in attempt.log:
+            if len(lines) == limit:
+                return {"lines": lines, "dropped": dropped, "more": True}
+            time = rfc3339(line.time_ms)
+            lines.append({"time": time, "job": attempt.job.id, "attempt": attempt.number, "text": line.text})
+    return {"lines": lines, "dropped": dropped, "more": False}
 
 
 def instance(instance: Instance) -> Json:

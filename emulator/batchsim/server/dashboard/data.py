@@ -55,7 +55,8 @@ def overview(world: World, instance_offset: int = 0) -> Json:
 def row(job: Job) -> Json:
     """A job whose parts do the running is drawn with a lane for each of the first few."""
     leaves = (member for member in job.family() if member is not job and not member.children)
-    return views.job(job) | {"lanes": [views.job(leaf) for leaf in islice(leaves, _LANES)]}
+    lanes = [views.job(leaf) for leaf in islice(leaves, _LANES)]
+    return views.job(job) | {"lanes": lanes, "more_parts": next(leaves, None) is not None}
 
 
 def details(sim: Simulation, jobs: Iterable[Job]) -> dict[str, Json]:

@@ -3,6 +3,7 @@
 const PHASES = ["waiting", "starting", "running", "stopping", "succeeded", "failed", "cancelled"];
 const PAGE_SIZE = 25;
 const POLL_MS = 1000;
+const SLOWEST_POLL_MS = 4000;
 
 const saved = JSON.parse(byId("saved").textContent);
 const source = saved ? new SavedSource(saved) : new LiveSource();
@@ -109,8 +110,10 @@ function onSubmit(id, action) {
 }
 
 async function poll() {
+  const began = performance.now();
   if (!document.hidden) await refresh();
-  setTimeout(poll, POLL_MS);
+  // Explaining a job of 100,000 parts holds up the clients under test, so a slow answer is asked for less often.
+  setTimeout(poll, Math.min(SLOWEST_POLL_MS, Math.max(POLL_MS, 20 * (performance.now() - began))));
 }
 
 onSubmit("controls", () => actions.control("clock/advance", { by: byId("by").value }));

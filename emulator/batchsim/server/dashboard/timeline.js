@@ -86,7 +86,13 @@ function describeShortage({ match, available }) {
 }
 
 function jobRow(job, scale, now, chosen, actions) {
-  const lanes = job.lanes.some((lane) => lane.attempts.length) ? job.lanes : [job];
+  const parts = job.lanes.some((lane) => lane.attempts.length) ? job.lanes : [job];
+  const lanes = parts.map((part) => bars(part, scale, now));
+  // The first parts may all have succeeded long before another one failed.
+  if (job.more_parts && parts === job.lanes) {
+    const end = job.ended ? Date.parse(job.ended) : now;
+    lanes.push(scale.span(`div.bar.whole.${job.phase}`, Date.parse(job.created), end, `All parts together: ${job.state}`));
+  }
   const indexed = job.index === null ? job.name : `${job.name} [${job.index}]`;
   // The parts of an OCI work request share its name, and are told apart by their instance and their operation.
   const name = job.cloud === "oci" && job.parent ? `${job.queue ?? job.name} ${job.definition}` : indexed;
@@ -97,7 +103,7 @@ function jobRow(job, scale, now, chosen, actions) {
       job.children > 1 && el("span.parts", { title: plural(job.children, "part") }, `×${count(job.children)}`),
       stateBadge(job),
     ),
-    el(`div.track.${lanes.length > 1 ? "split" : ""}`, {}, lanes.map((lane) => el("div.lane", {}, bars(lane, scale, now)))),
+    el(`div.track.${lanes.length > 1 ? "split" : ""}`, {}, lanes.map((lane) => el("div.lane", {}, lane))),
   );
 }
 
