@@ -149,7 +149,7 @@ def oci(send, name):
     """`send` fills the ids in the path from the request, and uses the rest as its body or its query."""
     from batchsim.oci.api import OPERATIONS
 
-    page, here = {"compartmentId": COMPARTMENT, "limit": PAGE}, {"compartmentId": COMPARTMENT}
+    here = {"compartmentId": COMPARTMENT}
     spare = send("ListManagedInstances", {"displayNameContains": "spare", "limit": 1})["items"][0]["id"]
     instance = {"managedInstanceId": spare}
     platform = {"osFamily": "ORACLE_LINUX_9", "archType": "X86_64", "vendorName": "ORACLE", "location": "OCI_COMPUTE"}
@@ -164,7 +164,7 @@ def oci(send, name):
         "managedInstanceIds": [spare],
     }
     job = {"scheduledJobId": send("CreateScheduledJob", here | schedule)["id"]}
-    failed = {"workRequestId": send("ListWorkRequests", page | {"status": "FAILED"})["items"][0]["id"]}
+    failed = {"workRequestId": send("ListWorkRequests", here | {"status": "FAILED", "limit": 1})["items"][0]["id"]}
     known = here | instance | group | job | failed
     known |= {"packageNames": ["git"], "softwareSources": ["ocid1.osmhsoftwaresource.oc1..extra"]}
     known |= {"managedInstances": [spare], "rebootTimeoutInMins": 5}
