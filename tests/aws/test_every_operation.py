@@ -222,7 +222,7 @@ def requests(job_id, service_job_id):
             {
                 "computeEnvironment": "ec2",
                 "computeResources": {
-                    "instanceTypes": ["c5"],
+                    "instanceTypes": ["c5", "m5"],
                     "subnets": ["b"],
                     "type": "SPOT",
                     "minvCpus": 1,

@@ -355,3 +355,11 @@ def test_consumable_resources(aws, batch, kind, succeeded, left):
     assert (Counter(aws.states(*ids))["SUCCEEDED"], available()) == (succeeded, left)
     batch.update_consumable_resource(consumableResource="licence", operation="ADD", quantity=3)
     assert aws.settled(ids[3])["status"] == "SUCCEEDED"
+
+
+@pytest.mark.parametrize(("types", "lost"), [(["c6i"], 4), (["c6i.large"], 1)])
+def test_a_reclaim_takes_one_job_alone_if_each_fills_its_instance(aws, types, lost):
+    rule = attempts({"duration": "1h", "preempt_after": "10m"}, index=0)
+    aws.given([environment(kind="SPOT", instanceTypes=types)], jobs=[rule, attempts({"duration": "1h"})])
+
+    assert aws.run(size=4, vcpus=2)["arrayProperties"]["statusSummary"]["FAILED"] == lost

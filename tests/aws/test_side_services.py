@@ -175,3 +175,31 @@ def test_only_our_own_resources_are_claimed(engine, stream):
     assert not claims("logs", "GetLogEvents", [])
     assert not claims("logs", "CreateLogGroup", {"logGroupName": GROUP})
     assert not claims("ecs", "DescribeTasks", {"cluster": "theirs", "tasks": ["x"]})
+
+
+def test_a_whole_group_is_paged_in_order_while_jobs_run_end_and_expire(engine, logs, batch, control):
+    def filtered(**request):
+        pages = logs.get_paginator("filter_log_events").paginate(logGroupName=GROUP, limit=70, **request)
+        return [(event["timestamp"], event["eventId"]) for event in pages.search("events")]
+
+    def last_events():
+        pages = logs.get_paginator("describe_log_streams")
+        request = {"logGroupName": GROUP, "orderBy": "LastEventTime", "descending": True}
+        return list(pages.paginate(**request).search("logStreams[].lastEventTimestamp"))
+
+    load(engine, QUICKSTART, clock="manual", jobs=[{"attempts": [{"duration": "4h", "log": ["first", "last"]}]}])
+    submit(batch, arrayProperties={"size": 2})
+    control("advance", by="6d")
+    assert len(filtered()) == 4
+    for size in (110, 3):
+        submit(batch, arrayProperties={"size": size})
+        control("advance", by="30h" if size > 3 else "1h")
+
+    events = filtered()
+
+    assert len(set(events)) == len(events) == 2 * 110 + 3  # The first array has expired, and the last still runs.
+    assert events == sorted(events) == filtered(logStreamNamePrefix="hello/")
+    assert filtered(startTime=events[-1][0]) == events[-3:]
+    assert len(filtered(filterPattern="last")) == 110
+    assert last_events() == sorted(last_events(), reverse=True)
+    assert len(last_events()) == 113

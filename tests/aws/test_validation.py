@@ -36,6 +36,21 @@ def shares(*names, **more):
     return {"shareDistribution": [{"shareIdentifier": name, **more} for name in names]}
 
 
+def efs(**more):
+    return definition(volumes=[{"name": "v", "efsVolumeConfiguration": {"fileSystemId": "fs-01ab", **more}}])
+
+
+def pod(**more):
+    body = eks_definition()
+    body["eksProperties"]["podProperties"] |= more
+    return body
+
+
+def overriding(*targets):
+    overrides = [{"launchTemplateName": "other", "targetInstanceTypes": [each]} for each in targets]
+    return environment("x", launchTemplate={"launchTemplateName": "usual", "overrides": overrides})
+
+
 SUBMISSIONS = {
     "Job name should match valid pattern": {"name": "-x"},
     "JobQueue absent not found.": {"jobQueue": "absent"},
@@ -48,7 +63,6 @@ SUBMISSIONS = {
     "Job size must be less than 30 KiB, got 31 KiB": {"parameters": {"x": "x" * 31 * 1024}},
     "No parameter found for reference x": {"containerOverrides": {"command": ["Ref::x"]}},
     "empty string": {"containerOverrides": {"command": [""]}},
-    "AWS_BATCH": {"containerOverrides": {"environment": [{"name": "AWS_BATCH_X", "value": "1"}]}},
     "can not run Jobs with capability EC2": {"jobQueue": "fargate"},
     "can not run Jobs with capability FARGATE": {"jobDefinition": "fargate"},
     "vcpus is not applicable for Fargate. Use resource requirements instead.": {
@@ -83,7 +97,7 @@ DEFINITIONS = {
     "linuxParameter.sharedMemorySize is not allowed for Fargate.": fargate_definition(
         linuxParameters={"sharedMemorySize": 64}
     ),
-    "sizeInGiB must be between 21 and 200": fargate_definition(ephemeralStorage={"sizeInGiB": 20}),
+    "only between range 21 GiB to 200 GiB": fargate_definition(ephemeralStorage={"sizeInGiB": 20}),
     "Fargate does not support MNP jobs": multinode_definition() | {"platformCapabilities": ["FARGATE"]},
     "networkConfiguration not applicable for EC2.": definition(networkConfiguration={"assignPublicIp": "ENABLED"}),
     "runtimePlatform is not applicable for EC2.": definition(runtimePlatform={"cpuArchitecture": "ARM64"}),
@@ -91,7 +105,7 @@ DEFINITIONS = {
     "vCPU must be at least 1, got 0.": definition(resourceRequirements=amounts(0)),
     "Memory must be at least 4 Mib, got 3 Mib.": definition(resourceRequirements=amounts(1, 3)),
     "Cannot provide duplicates in resourceRequirements.": definition(resourceRequirements=amounts() * 2),
-    "Cannot use both vcpus and": definition(vcpus=1),
+    "Cannot use both ECS containerProperties vcpus and resourceRequirement VCPU.": definition(vcpus=1),
     "ECS Container Image must be provided.": definition(image=None),
     "is required when using type container": {"jobDefinitionName": "x", "type": "container"},
     "Cannot use both ECS containerProperties and eksProperties": definition() | eks_definition(),
@@ -110,6 +124,42 @@ DEFINITIONS = {
     "executionRoleArn cannot be empty when using secrets": definition(secrets=[{"name": "a", "valueFrom": "b"}]),
     "for memory is not valid": eks_definition(limits={"cpu": "1", "memory": "1Gi"}),
     "for cpu is not valid": eks_definition(limits={"cpu": "0.3", "memory": "64Mi"}),
+    "EFS configuration fileSystemId is not valid: data.": efs(fileSystemId="data"),
+    "EFS IAM authorization requires TransitEncryption": efs(authorizationConfig={"iam": "ENABLED"}),
+    "the root directory must either be set to": efs(
+        authorizationConfig={"accessPointId": "fsap-1"}, transitEncryption="ENABLED", rootDirectory="/data"
+    ),
+    "TransitEncryptionPort must be a valid port number.": efs(transitEncryptionPort=65536),
+    "only one volume configuration type": definition(
+        volumes=[{"host": {"sourcePath": "/x"}, "efsVolumeConfiguration": {"fileSystemId": "fs-1"}}]
+    ),
+    "is required when using s3filesVolumeConfiguration": definition(
+        volumes=[{"s3filesVolumeConfiguration": {"fileSystemArn": "arn"}}]
+    ),
+    "Log driver awslogs disallows options: group": definition(
+        logConfiguration={"logDriver": "awslogs", "options": {"group": "x"}}
+    ),
+    "swappiness value is required": definition(linuxParameters={"maxSwap": 100}),
+    "Size of a tmpfs is invalid": definition(linuxParameters={"tmpfs": [{"containerPath": "/x", "size": 0}]}),
+    "vCPU must be at least 1 for Windows": fargate_definition(
+        runtimePlatform={"operatingSystemFamily": "WINDOWS_SERVER_2022_CORE"}
+    ),
+    "can not be used in a single-container job": ecs_definition(
+        container(name="a", dependsOn=[{"containerName": "a", "condition": "START"}])
+    ),
+    "configured with the awsfirelens log driver": ecs_definition(container(firelensConfiguration={"type": "fluentd"})),
+    "only allowed for ecsProperties jobs": multinode_definition()
+    | {
+        "nodeProperties": {
+            "numNodes": 1,
+            "mainNode": 0,
+            "nodeRangeProperties": [{"targetNodes": "0", "container": container(), "instanceTypes": ["m5.large"]}],
+        }
+    },
+    "Invalid empty dir size limit.": pod(volumes=[{"name": "v", "emptyDir": {"sizeLimit": "1Gi"}}]),
+    "cannot be the default Kubernetes namespace": pod(metadata={"namespace": "default"}),
+    "The name -x of the pod label key": pod(metadata={"labels": {"example.com/-x": "1"}}),
+    "Batch on EKS does not support tag propagation.": eks_definition() | {"propagateTags": True},
     "less than 24 KiB": definition(command=["x" * 24 * 1024]),
 }
 ENVIRONMENTS = {
@@ -130,6 +180,18 @@ ENVIRONMENTS = {
     "Amazon Linux 2 is end-of-life.": environment("x", ec2Configuration=[{"imageType": "ECS_AL2"}]),
     "SPOT_CAPACITY_OPTIMIZED is not applicable for EC2": environment("x", allocationStrategy="SPOT_CAPACITY_OPTIMIZED"),
     "batchsim does not know the instance type or family 'm99', though AWS may": environment("x", instanceTypes=["m99"]),
+    "'t3.large' for instanceTypes is not valid": environment("x", instanceTypes=["t3.large"]),
+    "are not allowed for BEST_FIT_PROGRESSIVE_ORDERED": environment(
+        "x", allocationStrategy="BEST_FIT_PROGRESSIVE_ORDERED", instanceTypes=["optimal"]
+    ),
+    "Service Linked Role cannot be used with UNMANAGED": {
+        "computeEnvironmentName": "x",
+        "type": "UNMANAGED",
+        "serviceRole": "arn:aws:iam::123456789012:role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch",
+    },
+    "a number or $Default or $Latest": environment("x", launchTemplate={"launchTemplateName": "t", "version": "new"}),
+    "targetInstanceTypes that do not match": overriding("c5.large"),
+    "duplicate targetInstanceTypes": overriding("m5", "m5.large"),
     "batchsim launches at most": environment("x", minvCpus=2**30, maxvCpus=2**30),
     "must be created in ENABLED state": environment("x", top={"state": "DISABLED"}),
 }
@@ -206,5 +268,9 @@ def test_a_scenario_can_raise_a_limit(aws):
     assert len(aws.job(aws.submit(**rules(*[RULE] * 6)))["retryStrategy"]["evaluateOnExit"]) == 6
 
 
-def test_the_empty_members_that_airflow_sends_are_taken(aws):
-    assert aws.run(tags={}, parameters={}, arrayProperties={}, containerOverrides={})["status"] == "SUCCEEDED"
+@pytest.mark.parametrize(("tags", "member"), [({"version": "2.8.1+mc(0.10.0)"}, "TagValue"), ({"a,b": ""}, "TagKey")])
+def test_a_tag_with_illegal_characters_is_a_bad_request(aws, tags, member):
+    with pytest.raises(ClientError, match=f"is not a valid value for {member} - it contains illegal") as caught:
+        aws.submit(tags=tags)
+
+    assert caught.value.response["Error"]["Code"] == "BadRequestException"

@@ -2,21 +2,23 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, tee
 
-from batchsim.aws.batch.jobs.log_streams import DEFAULT_GROUP, Stream
+from batchsim.aws.batch.jobs.log_streams import DEFAULT_GROUP, IDS_PER_MS, Event, Stream, events_of
 from batchsim.aws.batch.region import Region
 from batchsim.aws.protocols import bad_parameter, present
 from batchsim.sim.job import Job
 from batchsim.sim.outcome import LogLine
+from batchsim.sim.times import FOREVER
 from batchsim.wire.calls import ApiError, Json
 
 _MOST_EVENTS = 10_000
 _MOST_STREAMS = 50
+_FEW_STREAMS = 100  # Also the most that a request can name.
 _PAGE_BYTES = 1024 * 1024
 _BYTES_PER_EVENT = 26
-_TOKEN = re.compile(r"([fb])/([0-9]{56})")
+_TOKEN = re.compile(r"([fb])/([0-9]{56,60})")
 _TERM = re.compile(r'\s*([?-]?)(?:"([^"]*)"|(\w+))(?=\s|$)')
 _BAD_TOKEN = "The specified nextToken is invalid."
 
@@ -57,28 +59,21 @@ def filter_log_events(region: Region, body: Json) -> Json:
     if "logStreamNames" in body and "logStreamNamePrefix" in body:
         raise bad_parameter("logStreamNames and logStreamNamePrefix are mutually exclusive.")
     matches = _matcher(body.get("filterPattern", ""))
-    forward, position = _position(token) if token else (body.get("startFromHead", True), None)
+    forward, position = _position(token, 10**60) if token else (body.get("startFromHead", True), None)
     if not token:
         region.sim.pacer.read_list(("FilterLogEvents", region, str(body)), _live_jobs(region, group, body))
     _check_exists(region, group)
-    since_ms, until_ms = body.get("startTime", 0), body.get("endTime")
-    found = sorted(
-        (line.time_ms, int(stream.attempt.task_id[:24], 16), number, stream.name, line)
-        for stream in _chosen(region, group, body)
-        for number, line in enumerate(stream.lines, stream.attempt.dropped_log_lines)
-        if line.time_ms >= since_ms and (until_ms is None or line.time_ms <= until_ms) and matches(line.text)
-    )
-    start, end = _page([entry[-1] for entry in found], 0, len(found), forward, position, body)
+    first, end = body.get("startTime", 0) * IDS_PER_MS, (body.get("endTime", FOREVER) + 1) * IDS_PER_MS
+    if position is not None:
+        first, end = (max(first, position), end) if forward else (first, min(end, position + 1))
+    found = (event for event in _events(region, group, body, range(first, end), forward) if matches(event.line.text))
+    for_count, for_page = tee(found)
+    count = _page_size((event.line for event in for_count), body)
     events = [
-        _event(line) | {"logStreamName": name, "eventId": f"{time_ms}{task:031}{number:012}"}
-        for time_ms, task, number, name, line in found[start:end]
+        _event(each.line) | {"logStreamName": each.stream, "eventId": str(each.id)} for each in islice(for_page, count)
     ]
-    more = end < len(found) if forward else start > 0
-    return present(
-        events=events if forward else events[::-1],
-        searchedLogStreams=[],
-        nextToken=_token(forward, end if forward else start) if more else None,
-    )
+    following = next(for_page, None)
+    return present(events=events, searchedLogStreams=[], nextToken=following and _token(forward, following.id))
 
 
 def describe_log_streams(region: Region, body: Json) -> Json:
@@ -91,12 +86,12 @@ def describe_log_streams(region: Region, body: Json) -> Json:
         region.sim.pacer.read_list(("DescribeLogStreams", region, str(body)), _live_jobs(region, group, body))
     _check_exists(region, group)
     if by_time:
-        streams = sorted(region.streams.starting_with(group, ""), key=_last_event_ms, reverse=descending)
-        rest = iter(streams[skipped:])
+        names = region.streams.names_by_last_event(group, descending, skipped)
     else:
-        rest = region.streams.starting_with(group, prefix, descending, skipped)
+        names = region.streams.names(group, prefix, descending, skipped)
+    rest = enumerate((region.streams.find(group, name) for name in names), skipped)
     # The token counts streams that do not exist as well, so that the next page can go straight to its place.
-    taken = list(islice(((number, each) for number, each in enumerate(rest, skipped) if each.exists), limit + 1))
+    taken = list(islice(((number, each) for number, each in rest if each and each.exists), limit + 1))
     return present(
         logStreams=[_described(region, group, stream) for _, stream in taken[:limit]],
         nextToken=_token(True, taken[limit][0]) if len(taken) > limit else None,
@@ -118,14 +113,28 @@ def _not_found(what: str) -> ApiError:
     return ApiError(400, "ResourceNotFoundException", f"The specified {what} does not exist.")
 
 
-def _chosen(region: Region, group: str, body: Json) -> Iterator[Stream]:
-    if "logStreamNames" in body:
-        return filter(None, (region.streams.find(group, name) for name in dict.fromkeys(body["logStreamNames"])))
-    return region.streams.starting_with(group, body.get("logStreamNamePrefix", ""))
+def _few_streams(region: Region, group: str, body: Json) -> list[Stream] | None:
+    """Those that a request chooses, unless it is quicker to go through the whole group."""
+    names, prefix = body.get("logStreamNames"), body.get("logStreamNamePrefix")
+    if not names and prefix:
+        names = list(islice(region.streams.names(group, prefix), _FEW_STREAMS + 1))
+    if names is None or len(names) > _FEW_STREAMS:
+        return None
+    return list(filter(None, (region.streams.find(group, name) for name in dict.fromkeys(names))))
+
+
+def _events(region: Region, group: str, body: Json, ids: range, forward: bool) -> Iterator[Event]:
+    if (streams := _few_streams(region, group, body)) is not None:
+        return events_of(streams, ids, forward)
+    prefix = body.get("logStreamNamePrefix", "")
+    return (event for event in region.streams.events(group, ids, forward) if event.stream.startswith(prefix))
 
 
 def _live_jobs(region: Region, group: str, body: Json) -> Iterator[Job]:
-    yield from (stream.attempt.job for stream in _chosen(region, group, body) if not stream.attempt.ending)
+    streams, prefix = _few_streams(region, group, body), body.get("logStreamNamePrefix", "")
+    for stream in region.streams.live(group) if streams is None else streams:
+        if not stream.attempt.ending and stream.name.startswith(prefix):
+            yield stream.attempt.job
 
 
 def _between(lines: Sequence[LogLine], since_ms: int, before_ms: int | None) -> tuple[int, int]:
@@ -139,22 +148,27 @@ def _page(
     """The slice of `lines[first:last]` that one answer holds, going from `position` or else from the near end."""
     position = (first if forward else last) if position is None else min(max(position, first), last)
     indexes = range(position, last) if forward else range(position - 1, first - 1, -1)
+    count = _page_size(map(lines.__getitem__, indexes), body)
+    return (position, position + count) if forward else (position - count, position)
+
+
+def _page_size(lines: Iterable[LogLine], body: Json) -> int:
     count, size = 0, 0
-    for index in indexes[: body.get("limit", _MOST_EVENTS)]:
-        size += len(lines[index].text.encode()) + _BYTES_PER_EVENT
+    for line in islice(lines, body.get("limit", _MOST_EVENTS)):
+        size += len(line.text.encode()) + _BYTES_PER_EVENT
         if count and size > _PAGE_BYTES:
             break
         count += 1
-    return (position, position + count) if forward else (position - count, position)
+    return count
 
 
 def _token(forward: bool, position: int) -> str:
     return f"{'f' if forward else 'b'}/{position:056}"
 
 
-def _position(token: str) -> tuple[bool, int]:
+def _position(token: str, end: int = 2**53) -> tuple[bool, int]:
     found = _TOKEN.fullmatch(token)
-    if not found or int(found[2]) >= 2**53:
+    if not found or int(found[2]) >= end:
         raise bad_parameter(_BAD_TOKEN)
     return found[1] == "f", int(found[2])
 
@@ -173,11 +187,6 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
 
 def _event(line: LogLine) -> Json:
     return {"timestamp": line.time_ms, "message": line.text, "ingestionTime": line.time_ms}
-
-
-def _last_event_ms(stream: Stream) -> int:
-    lines = stream.lines
-    return lines[-1].time_ms if lines else 0
 
 
 def _described(region: Region, group: str, stream: Stream) -> Json:

@@ -8,6 +8,7 @@ import orjson
 
 from batchsim.aws.batch import guesses
 from batchsim.aws.batch.errors import Invalid, require
+from batchsim.aws.batch.leniency import forgive
 from batchsim.aws.batch.operations import OPERATIONS, Operation
 from batchsim.aws.batch.region import Region
 from batchsim.schema import find_problem
@@ -64,9 +65,13 @@ def _run(region: Region, operation: Operation, request: Request) -> Response:
         raise Invalid(guesses.BAD_JSON) from None
     if request.path.startswith(_TAGS_PATH) and isinstance(body, dict):
         body |= _members_in_url(request)
-    # A member that is not in the model would be neither checked nor simulated, so it is refused.
-    if problem := find_problem(operation.schema, body, closed=True):
-        raise Invalid(str(problem))
+    if find_problem(operation.schema, body, closed=True):
+        body, unknown = forgive(body, operation.name)
+        if problem := find_problem(operation.schema, body, closed=True):
+            raise Invalid(str(problem))
+        if unknown:
+            text = f"{operation.name} has no member {', '.join(unknown)[:200]} in batchsim's model"
+            region.sim.journal.note(region.sim.clock.now_ms, "ignored", text)
     try:
         answer = operation.handler(region, body)
     except BadToken:

@@ -43,5 +43,9 @@ def require_distinct(values: Collection[object], message: str, *details: object)
 def forbid(body: dict[str, object], members: Iterable[str], where: str) -> None:
     """Clients send empty values for what they have not set, and the service lets those pass."""
     for member in members:
-        if body.get(member):
+        if _is_set(body.get(member)):
             raise Invalid(guesses.NOT_APPLICABLE.format(member, where))
+
+
+def _is_set(value: object) -> bool:
+    return any(map(_is_set, value.values())) if isinstance(value, dict) else bool(value)

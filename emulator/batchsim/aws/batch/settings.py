@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from batchsim.schema import load
 from batchsim.sim.catalogue import X86, Machine, Need, machines
 from batchsim.wire.calls import Json
 
@@ -48,9 +49,11 @@ class Catalogue(NamedTuple):
 @lru_cache(maxsize=16)
 def _catalogue(own: tuple[Machine, ...]) -> Catalogue:
     """Shared between emulators, of which a test suite starts thousands."""
-    catalogue = Catalogue(machines("aws") | {machine.name: machine for machine in own}, {})
+    rare = {entry["name"]: _machine(entry) for entry in load("aws/instance_types.json")}
+    catalogue = Catalogue(rare | machines("aws") | {machine.name: machine for machine in own}, {})
     for machine in catalogue.types.values():
-        catalogue.families.setdefault(machine.family, []).append(machine)
+        if ".metal" not in machine.name:
+            catalogue.families.setdefault(machine.family, []).append(machine)
     return catalogue
 
 
@@ -60,5 +63,5 @@ def rule_for(rules: Sequence[Json], environment_name: str) -> Json | None:
 
 def _machine(entry: Json) -> Machine:
     name, room = entry["name"], Need(entry["vcpus"] * 1000, entry["memory"], entry.get("gpus", 0))
-    price = entry.get("price", 0.05 * entry["vcpus"] + room.gpus)
+    price = entry.get("price", 0.04 * entry["vcpus"] + 0.005 * room.memory_mib / 1024 + room.gpus)
     return Machine("aws", name, name.partition(".")[0], room, price, entry.get("architecture", X86))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from batchsim.aws.batch import guesses
 from batchsim.aws.batch.errors import Refused, require, require_at_most
 from batchsim.aws.batch.operations import operation
-from batchsim.wire.calls import Json
+from batchsim.wire.calls import ApiError, Json
 
 if TYPE_CHECKING:
     from batchsim.aws.batch.region import Region
@@ -18,12 +19,18 @@ Tags = dict[str, str]
 
 MOST_TAGS = 50
 
+_LEGAL = re.compile(r"[\w\s.:/=+@-]*")
+
 
 def check_tags(tags: Tags) -> None:
     require_at_most("tags", tags, MOST_TAGS)
     for key, value in tags.items():
         require(1 <= len(key) <= 128 and not key.lower().startswith("aws:"), guesses.BAD_VALUE, key, "a tag key")
         require(len(value) <= 256, guesses.BAD_VALUE, value, "a tag value")
+        for member, text in (("TagKey", key), ("TagValue", value)):
+            if not _LEGAL.fullmatch(text):
+                message = f"'{text}' is not a valid value for {member} - it contains illegal characters"
+                raise ApiError(400, "BadRequestException", message)
 
 
 @operation

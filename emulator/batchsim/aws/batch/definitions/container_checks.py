@@ -1,4 +1,4 @@
-"""What Batch demands of containers, and the room that they ask for."""
+"""What Batch demands of ECS containers, and the room that they ask for."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from batchsim.aws.batch.errors import (
     Refused,
     forbid,
     require,
-    require_at_most,
     require_between,
     require_distinct,
     require_one_of,
@@ -31,17 +30,31 @@ _FARGATE_SIZES = {
 }
 _WHOLE = re.compile(r"-?[0-9]{1,9}")
 _AMOUNTS = {"VCPU": re.compile(r"-?[0-9]{0,9}\.?[0-9]{1,3}"), "MEMORY": _WHOLE, "GPU": re.compile(r"[0-9]{1,9}")}
-_POD_AMOUNTS = {
-    "cpu": re.compile(r"([0-9]{0,6}\.?[0-9]{1,3})(m?)"),
-    "memory": re.compile(r"([0-9]{1,9})(Mi)"),
-    "nvidia.com/gpu": re.compile(r"([0-9]{1,9})()"),
-}
 _ULIMITS = (
     "core", "cpu", "data", "fsize", "locks", "memlock", "msgqueue", "nice", "nofile", "nproc", "rss", "rtprio",
     "rttime", "sigpending", "stack",
 )  # fmt: skip
 _SYSTEMS = ("LINUX", *(f"WINDOWS_SERVER_{year}_{kind}" for year in (2019, 2022) for kind in ("CORE", "FULL")))
 _NOT_ON_WINDOWS = ("linuxParameters", "privileged", "user", "ulimits", "readonlyRootFilesystem")
+_AWSLOGS_OPTIONS = (
+    "awslogs-group", "awslogs-region", "awslogs-stream-prefix", "awslogs-datetime-format", "awslogs-multiline-pattern",
+    "awslogs-create-group", "awslogs-endpoint", "mode", "max-buffer-size",
+)  # fmt: skip
+_VOLUME_KINDS = ("host", "efsVolumeConfiguration", "s3filesVolumeConfiguration")
+_FILE_SYSTEM = re.compile(r"fs-[0-9a-f]+")
+_BAD_CONDITION = "TaskContainer dependency {} is not valid. Valid values are: [START, COMPLETE, SUCCESS]"
+_ESSENTIAL_TARGET = (
+    "The container target of a dependency can not have condition {} if the target container {} is essential."
+)
+_PRIVILEGED_ON_FARGATE = (
+    "Fargate requires that the \u2018privileged\u2019 setting be \u2018false\u2019 at the container level."
+)
+_ONE_VOLUME_KIND = "When the volume parameter is specified, only one volume configuration type should be used."
+_ROOT_OF_ACCESS_POINT = 'When using an EFS access point, the root directory must either be set to "/" or be omitted.'
+_FIRELENS_UNUSED = (
+    "When a firelensConfiguration object is specified, "
+    "at least one container has to be configured with the awsfirelens log driver"
+)
 
 
 def check_container(container: Json, platform: str, multi_node: bool) -> None:
@@ -56,7 +69,7 @@ def check_container(container: Json, platform: str, multi_node: bool) -> None:
         twice = container.get(member) and any(
             each["type"] == kind for each in container.get("resourceRequirements", ())
         )
-        require(not twice, guesses.BOTH, member, f"{kind} in resourceRequirements")
+        require(not twice, "Cannot use both ECS containerProperties {} and resourceRequirement {}.", member, kind)
     _check_task(container, [container], platform)
 
 
@@ -64,10 +77,15 @@ def check_ecs(properties: Json, platform: str) -> None:
     require_between("The number of taskProperties", len(properties["taskProperties"]), 1, 1)
     task = properties["taskProperties"][0]
     containers = task["containers"]
-    _check_names(containers)
+    require(1 <= len(containers) <= 10, "Number of containers must be between 1 and 10")
+    require_distinct([each.get("name") for each in containers], "Container names must be unique")
     require(any(each.get("essential", True) for each in containers), "At least one container must be set as essential")
-    require_one_of("ipcMode", task.get("ipcMode"), ("host", "task", "none"))
-    require_one_of("pidMode", task.get("pidMode"), ("host", "task"))
+    ipc, pid = task.get("ipcMode") or "task", task.get("pidMode") or "task"
+    require(ipc in ("host", "task", "none"), "ipcMode {} is not valid. Valid values are: [host, task, none]", ipc)
+    require(pid in ("host", "task"), "Capability {} is not valid. Valid capabilities: [host, task]", pid)
+    if any("firelensConfiguration" in each for each in containers):
+        drivers = [each.get("logConfiguration", {}).get("logDriver") for each in containers]
+        require("awsfirelens" in drivers, _FIRELENS_UNUSED)
     require_one_of("networkMode", task.get("networkMode"), ("host",))
     inapplicable = {"FARGATE": ["ipcMode", "networkMode"], "EC2": ["networkMode", "platformVersion"]}
     forbid(task, inapplicable.get(platform, ["platformVersion"]), platform.replace("FARGATE", "Fargate"))
@@ -77,30 +95,17 @@ def check_ecs(properties: Json, platform: str) -> None:
         require_between("startTimeout", container.get("startTimeout"), 2, 120 if platform == "FARGATE" else 2**31)
         for dependency in container.get("dependsOn", ()):
             name, condition = dependency.get("containerName", ""), dependency.get("condition", "")
-            require(name in by_name, guesses.UNKNOWN_CONTAINER, name)
-            require_one_of("condition", condition, ("START", "COMPLETE", "SUCCESS"))
+            require(len(containers) > 1, "Container dependency can not be used in a single-container job.")
+            require(name in by_name, "containerName {} must reference a defined container.", name)
+            require(condition in ("START", "COMPLETE", "SUCCESS"), _BAD_CONDITION, condition)
             essential = by_name[name].get("essential", True)
-            require(condition == "START" or not essential, guesses.ESSENTIAL_DEPENDENCY, condition)
+            require(condition == "START" or not essential, _ESSENTIAL_TARGET, condition, name)
     _check_task(task, containers, platform)
-
-
-def check_eks(properties: Json) -> None:
-    require("podProperties" in properties, guesses.REQUIRED, "podProperties")
-    pod = properties["podProperties"]
-    _check_names(pod.get("containers", ()))
-    require_at_most("initContainers", pod.get("initContainers", ()), 10)
-    require_one_of("dnsPolicy", pod.get("dnsPolicy"), ("Default", "ClusterFirst", "ClusterFirstWithHostNet"))
-    volumes = [volume["name"] for volume in pod.get("volumes", ())]
-    for container in (*pod["containers"], *pod.get("initContainers", ())):
-        _check_variables(container.get("env", ()))
-        require_one_of("imagePullPolicy", container.get("imagePullPolicy"), ("Always", "IfNotPresent", "Never"))
-        for mount in container.get("volumeMounts", ()):
-            require_one_of("volumeMounts.name", mount.get("name", ""), volumes)
 
 
 def check_overrides(overrides: Json, platform: str) -> None:
     require(all(overrides.get("command", ())), guesses.EMPTY_WORD)
-    _check_variables(overrides.get("environment") or overrides.get("env", ()))
+    check_variables(overrides.get("environment") or overrides.get("env", ()))
     _check_no_duplicates(overrides)
     if platform == "FARGATE":
         _check_no_legacy_amounts(overrides)
@@ -135,38 +140,13 @@ def _need(
     return Need(round(vcpus * 1000), memory, gpus)
 
 
-def pod_need(pod: Json, containers: Sequence[Json]) -> Need:
-    """As Kubernetes counts it: the containers together, or the largest init container."""
-    together = [sum(column) for column in zip(*map(_pod_container_need, containers), strict=True)]
-    total = Need(*map(max, zip(together, *map(_pod_container_need, pod.get("initContainers", ())), strict=True)))
-    require(total.millicpus, guesses.REQUIRED, "cpu")
-    require(total.memory_mib, guesses.REQUIRED, "memory")
-    return total
-
-
-def _pod_container_need(container: Json) -> Need:
-    limits, requests = (_pod_amounts(container.get("resources", {}).get(key, {})) for key in ("limits", "requests"))
-    for kind in (kind for kind in limits if kind in requests):
-        agree = limits[kind] >= requests[kind] if kind == "cpu" else limits[kind] == requests[kind]
-        require(agree, guesses.LIMIT_AND_REQUEST, kind)
-    return Need(*((limits | requests).get(kind, 0) for kind in _POD_AMOUNTS))
-
-
-def _pod_amounts(given: dict[str, str]) -> dict[str, int]:
-    amounts = {}
-    for kind, value in given.items():
-        found = _POD_AMOUNTS[kind].fullmatch(value) if kind in _POD_AMOUNTS else None
-        amounts[kind] = round(float(found[1]) * (1000 if kind == "cpu" and not found[2] else 1)) if found else 0
-        require(found and (kind != "cpu" or amounts[kind] % 250 == 0), guesses.BAD_VALUE, value, kind)
-    return amounts
-
-
 def _check_task(task: Json, containers: Sequence[Json], platform: str) -> None:
     """The rules for an ECS task. In `containerProperties`, the task's members are the container's."""
     runtime = task.get("runtimePlatform", {})
     if platform == "FARGATE":
         require(task.get("executionRoleArn"), "executionRoleArn is required for Fargate jobs.")
-        require_between("sizeInGiB", task.get("ephemeralStorage", {}).get("sizeInGiB"), 21, 200)
+        size = task.get("ephemeralStorage", {}).get("sizeInGiB", 21)
+        require(21 <= size <= 200, "Ephemeral storage for Fargate tasks can be only between range 21 GiB to 200 GiB")
     else:
         require("networkConfiguration" not in task, "networkConfiguration not applicable for EC2.")
         require(platform != "EC2" or "runtimePlatform" not in task, "runtimePlatform is not applicable for EC2.")
@@ -177,43 +157,73 @@ def _check_task(task: Json, containers: Sequence[Json], platform: str) -> None:
     windows = runtime.get("operatingSystemFamily", "LINUX") != "LINUX"
     require_one_of("cpuArchitecture", runtime.get("cpuArchitecture"), ("X86_64",) if windows else ("X86_64", "ARM64"))
     for volume in task.get("volumes", ()):
-        if platform == "FARGATE":
-            forbid(volume.get("host", {}), ["sourcePath"], "Fargate")
-        efs = volume.get("efsVolumeConfiguration", {})
-        access = efs.get("authorizationConfig", {})
-        if access.get("accessPointId") or access.get("iam") == "ENABLED":
-            require(efs.get("transitEncryption") == "ENABLED", guesses.ENCRYPTION_NEEDED)
+        _check_volume(volume, task, platform)
     for container in containers:
         require(len(container["image"]) <= 255, guesses.BAD_VALUE, container["image"], "image")
-        _check_variables(container.get("environment", ()))
+        check_variables(container.get("environment", ()))
         _check_no_duplicates(container)
-        logging, linux = container.get("logConfiguration", {}), container.get("linuxParameters", {})
+        logging = container.get("logConfiguration", {})
+        _check_logging(logging, platform)
+        _check_linux(container.get("linuxParameters", {}), platform)
         if container.get("secrets") or logging.get("secretOptions"):
             require(
                 task.get("executionRoleArn"), "executionRoleArn cannot be empty when using secrets or secretOptions"
             )
-        require_between("swappiness", linux.get("swappiness"), 0, 100)
-        require_between("maxSwap", linux.get("maxSwap"), 0, 2**31)
         for ulimit in container.get("ulimits", ()):
             require_one_of("ulimits.name", ulimit["name"], _ULIMITS)
         if windows:
             forbid(container, _NOT_ON_WINDOWS, "Windows")
         if platform == "FARGATE":
-            forbid(container, ["ulimits", "privileged"], "Fargate")
-            require_one_of("logDriver", logging.get("logDriver"), ("awslogs", "splunk", "awsfirelens"))
-            for member in ("devices", "maxSwap", "sharedMemorySize", "swappiness", "tmpfs"):
-                require(not linux.get(member), "linuxParameter.{} is not allowed for Fargate.", member)
+            forbid(container, ["ulimits"], "Fargate")
+            require(not container.get("privileged"), _PRIVILEGED_ON_FARGATE)
 
 
-def _check_names(containers: Sequence[Json]) -> None:
-    require(1 <= len(containers) <= 10, "Number of containers must be between 1 and 10")
-    require_distinct([each.get("name") for each in containers], "Container names must be unique")
+def _check_volume(volume: Json, task: Json, platform: str) -> None:
+    kinds = [kind for kind in _VOLUME_KINDS if volume.get(kind)]
+    require(len(kinds) <= 1, _ONE_VOLUME_KIND)
+    if platform == "FARGATE":
+        require(
+            not volume.get("host", {}).get("sourcePath"), "host.sourcePath should not be set for volumes in Fargate."
+        )
+    if "s3filesVolumeConfiguration" in volume:
+        role = task.get("jobRoleArn") or task.get("taskRoleArn")
+        require(role, "A jobRoleArn/taskRoleArn is required when using s3filesVolumeConfiguration.")
+    if efs := volume.get("efsVolumeConfiguration"):
+        system, access = efs["fileSystemId"], efs.get("authorizationConfig", {})
+        encrypted = efs.get("transitEncryption") == "ENABLED"
+        require(_FILE_SYSTEM.fullmatch(system), "EFS configuration fileSystemId is not valid: {}.", system)
+        require(0 <= efs.get("transitEncryptionPort", 0) <= 65535, "TransitEncryptionPort must be a valid port number.")
+        if access.get("iam") == "ENABLED":
+            require(encrypted, "EFS IAM authorization requires TransitEncryption to be enabled.")
+        if access.get("accessPointId"):
+            require(encrypted, "EFS IAM access point requires TransitEncryption to be enabled.")
+            require(efs.get("rootDirectory", "") in ("", "/"), _ROOT_OF_ACCESS_POINT)
 
 
-def _check_variables(variables: Sequence[Json]) -> None:
+def _check_logging(logging: Json, platform: str) -> None:
+    driver = logging.get("logDriver", "awslogs")
+    if platform == "FARGATE":
+        require(driver in ("awslogs", "splunk", "awsfirelens"), "Log driver for Fargate is not valid: {}", driver)
+    if driver == "awslogs":
+        unknown = [option for option in logging.get("options", ()) if option not in _AWSLOGS_OPTIONS]
+        require(not unknown, "Log driver awslogs disallows options: {}", ", ".join(unknown))
+
+
+def _check_linux(linux: Json, platform: str) -> None:
+    if platform == "FARGATE":
+        for member in ("devices", "maxSwap", "sharedMemorySize", "swappiness", "tmpfs"):
+            require(not linux.get(member), "linuxParameter.{} is not allowed for Fargate.", member)
+    swap, swappiness = linux.get("maxSwap", 0), linux.get("swappiness", 0)
+    require(swap >= 0, "Invalid swap memory size: {}, must be non-negative.", swap)
+    require(0 <= swappiness <= 100, "Invalid swappiness: {}, must be between 0 and 100.", swappiness)
+    require(not swap or "swappiness" in linux, "When container specified swap memory, swappiness value is required.")
+    for mount in linux.get("tmpfs", ()):
+        require(mount["size"] > 0, "Size of a tmpfs is invalid. The size is required and must be a positive integer.")
+
+
+def check_variables(variables: Sequence[Json]) -> None:
     for entry in variables:
         require(entry.get("name"), "Environment variable name is required.")
-        require(not entry["name"].startswith("AWS_BATCH"), guesses.RESERVED_VARIABLE)
 
 
 def _check_no_duplicates(container: Json) -> None:

@@ -7,6 +7,7 @@ import orjson
 
 from batchsim.aws.batch import guesses
 from batchsim.aws.batch.definitions import container_checks as checks
+from batchsim.aws.batch.definitions.pod_checks import check_metadata, check_pod, pod_need
 from batchsim.aws.batch.errors import Refused, forbid, require, require_at_most
 from batchsim.aws.batch.jobs.log_streams import DEFAULT_GROUP
 from batchsim.sim.catalogue import Need
@@ -25,6 +26,7 @@ _LISTS = {
 _INNER_LISTS = {"linuxParameters": ("devices", "tmpfs"), "logConfiguration": ("secretOptions",)}
 _MERGED_BY = {"environment": "name", "env": "name", "resourceRequirements": "type"}
 _POD_VARIABLE = re.compile(r"\$(\$)|\$\((\w+)\)")
+_UNNAMED = ["Default", "default"]
 _LONGEST_OVERRIDES = 8192
 
 
@@ -50,7 +52,7 @@ class Task:
         """The ECS task's or the pod's own properties. A lone container is its own holder."""
         self.containers = containers
         on_eks = self.style == EKS
-        self.need: Need = checks.pod_need(holder, containers) if on_eks else checks.need(containers, self.platform)
+        self.need: Need = pod_need(holder, containers) if on_eks else checks.need(containers, self.platform)
         self.has_references = False
         for container in reversed(containers):
             words = (*container["command"], *container.get("args", ()))
@@ -87,7 +89,7 @@ class Task:
             holder = {"volumes": [], **defaults.get(platform, {}), **properties["taskProperties"][0]}
             containers = [{"essential": True} | _filled_in(style, each) for each in holder["containers"]]
         else:
-            checks.check_eks(properties)
+            check_pod(properties.get("podProperties", {}))
             holder = {"hostNetwork": True, "volumes": [], **properties["podProperties"]}
             containers = [_filled_in(style, each) for each in holder["containers"]]
         return cls(style, platform, holder, containers)
@@ -119,6 +121,7 @@ class Task:
             if "initContainers" in overrides:
                 holder["initContainers"] = self._by_name(holder.get("initContainers", []), overrides["initContainers"])
             if "metadata" in overrides:
+                check_metadata(overrides["metadata"])
                 holder["metadata"] = _merged(holder.get("metadata", {}), overrides["metadata"])
         return self._with(holder, self._by_name(self.containers, overrides.get("containers", [])))
 
@@ -151,7 +154,8 @@ class Task:
         result = list(containers)
         for override in overrides:
             name = override.get("name")
-            places = [number for number, each in enumerate(result) if not name or each.get("name") == name]
+            names = [[each["name"]] if each.get("name") else _UNNAMED for each in result]
+            places = [number for number, known in enumerate(names) if not name or name in known]
             require(len(places) == 1, guesses.UNKNOWN_CONTAINER, name or "without a name")
             result[places[0]] = _overridden(result[places[0]], override, self.platform)
         return result

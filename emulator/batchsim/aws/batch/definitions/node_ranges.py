@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from batchsim.aws.batch import guesses
-from batchsim.aws.batch.definitions.containers import STYLES, Task
+from batchsim.aws.batch.definitions.containers import CONTAINER, STYLES, Task
 from batchsim.aws.batch.errors import Invalid, Refused, require, require_at_most
 from batchsim.aws.batch.resources.consumables import check_requirements
 from batchsim.wire.calls import Json
@@ -49,6 +49,9 @@ class Nodes:
             styles = [style for style in STYLES if style in entry]
             require(styles, "Must specify container for node range {}.", entry["targetNodes"])
             require(len(styles) == 1, guesses.BOTH, styles[0], styles[-1])
+            if entry.get("instanceTypes"):
+                complaint = "Using instanceTypes with nodeRangeProperty is only allowed for ecsProperties jobs."
+                require(styles != [CONTAINER], complaint)
             check_requirements(entry.get("consumableResourceProperties", {}))
             platform = "EKS" if styles[0] == "eksProperties" else "EC2"
             ranges.append(NodeRange(entry, Task.read(styles[0], entry[styles[0]], platform, multi_node=True)))

@@ -13,7 +13,7 @@ _CONDITIONS = {"onExitCode": re.compile(r"[0-9]*\*?"), "onReason": _WORDS, "onSt
 
 def checked_strategy(settings: Settings, strategy: Json | None, service_job: bool = False) -> Json | None:
     """The strategy as Batch shows it."""
-    if not strategy:
+    if not strategy or strategy == {"evaluateOnExit": []}:
         return None
     limits, rules = settings.limits, strategy.get("evaluateOnExit", [])
     require("attempts" in strategy, "RetryAttempts must be provided with retry strategy.")

@@ -39,7 +39,12 @@ class Definition:
         self.task, self.nodes, properties = _read_properties(body)
         self.platform = self.task.platform
         if self.platform == "EKS":
-            forbid(body, ["propagateTags", "platformCapabilities"], "EKS")
+            check_propagation_on_eks(body.get("propagateTags"))
+            capability = (body.get("platformCapabilities") or ["EC2"])[0]
+            require(capability == "EC2", guesses.NOT_APPLICABLE, capability, "EKS")
+        if self.task.windows:
+            vcpus = self.task.need.millicpus / 1000
+            require(vcpus >= 1, "vCPU must be at least 1 for Windows Job definition, got {:g}.", vcpus)
         self.detail = {
             "parameters": {},
             "tags": {},
@@ -92,6 +97,10 @@ class Definitions:
 
 def check_priority(priority: int | None) -> None:
     require(priority is None or 0 <= priority <= 9999, "Scheduling priority must be between 0 and 9999.")
+
+
+def check_propagation_on_eks(propagate: bool | None) -> None:
+    require(not propagate, "Batch on EKS does not support tag propagation.")
 
 
 def put_definition(region: Region, body: Json, declared: bool = False) -> Definition:
@@ -154,7 +163,7 @@ def _read_properties(body: Json) -> tuple[Task, Nodes | None, Json]:
     if body["type"] == "multinode":
         require("nodeProperties" in body, "Node properties of multinode job is required.")
         require(platform != "FARGATE", "Fargate does not support MNP jobs")
-        require(platform == "EC2", guesses.NOT_APPLICABLE, "nodeProperties", platform)
+        require(platform == "EC2", "MANAGED_INSTANCES does not support MNP jobs")
         forbid(body, given, "multinode jobs")
         nodes = Nodes.read(body["nodeProperties"])
         return nodes.by_index[nodes.main].task, nodes, {"nodeProperties": nodes.shown()}

@@ -59,7 +59,7 @@ class Moment(NamedTuple):
 
 
 class QueuedJob(Job):
-    __slots__ = ("earlier_tags", "rank", "rendered", "rows", "runnable_ms", "spec", "stopping")
+    __slots__ = ("earlier_tags", "home", "other_rows", "rank", "rendered", "row", "runnable_ms", "spec", "stopping")
 
     cloud = "aws"
     phases: ClassVar = {
@@ -79,7 +79,7 @@ class QueuedJob(Job):
         job_id: str,
         name: str,
         state: str,
-        listings: Sequence[JobIndex],
+        home: JobIndex,
         parent: QueuedJob | None = None,
         index: int | None = None,
     ) -> None:
@@ -90,7 +90,8 @@ class QueuedJob(Job):
         self.earlier_tags: list[tuple[int, Tags]] | None = None
         self.rendered: object = None
         """Its description as JSON, kept until it changes."""
-        self.rows: tuple[tuple[JobIndex, int], ...] = ()
+        self.other_rows: Sequence[tuple[JobIndex, int]] = ()
+        """Where its consumable resources list it."""
         if parent is None:
             # Room is left behind each job for its children, which keep its place in the line.
             self.rank: int = (
@@ -101,8 +102,8 @@ class QueuedJob(Job):
         else:
             self.rank = parent.rank + (index or 0)
         Job.__init__(self, region.sim, job_id, name, state, parent, index)
-        for listing in listings:
-            self.rows += ((listing, listing.add(self)),)
+        self.home, self.row = home, home.add(self)
+        """Where its queue or its parent lists it."""
 
     @property
     def queue(self) -> str:
@@ -135,7 +136,8 @@ class QueuedJob(Job):
 
     def move_to(self, state: str, reason: str | None = None) -> None:
         self.rendered = None
-        for listing, row in self.rows:
+        self.home.move(self.row, CODES[state])
+        for listing, row in self.other_rows:
             listing.move(row, CODES[state])
         Job.move_to(self, state, reason)
 
@@ -188,7 +190,7 @@ class QueuedJob(Job):
 
     def forget(self) -> None:
         super().forget()
-        for listing, row in self.rows:
+        for listing, row in ((self.home, self.row), *self.other_rows):
             listing.remove(row)
 
     def _obey(self, stop: Stop) -> None:

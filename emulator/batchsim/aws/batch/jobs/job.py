@@ -77,13 +77,13 @@ class BatchJob(QueuedJob):
         self.dependents: list[BatchJob] | None = None
         if parent:
             state = "PENDING" if parent.joint == ":" else "SUBMITTED"
-            job_id, listings = f"{parent.id}{parent.joint}{index}", [parent.listing]
+            job_id, home = f"{parent.id}{parent.joint}{index}", parent.listing
         else:
-            job_id, state, listings = spec.queue.region.sim.streams.uuid("job ids"), "SUBMITTED", [spec.queue.jobs]
+            job_id, state, home = spec.queue.region.sim.streams.uuid("job ids"), "SUBMITTED", spec.queue.jobs
             spec.queue.region.jobs[job_id] = self
-            if spec.consumables:
-                listings += [consumable.jobs for consumable in spec.consumables]
-        QueuedJob.__init__(self, spec, job_id, name, state, listings, parent, index)
+        QueuedJob.__init__(self, spec, job_id, name, state, home, parent, index)
+        if spec.consumables and not parent:
+            self.other_rows = [(consumable.jobs, consumable.jobs.add(self)) for consumable in spec.consumables]
 
     @property
     def arn(self) -> str:
@@ -291,4 +291,4 @@ class BatchJob(QueuedJob):
         for job in (self, *self.children):
             for attempt in job.attempts:
                 del region.tasks[attempt.task_id]
-        region.streams.forget()
+                region.streams.forget()

@@ -18,6 +18,7 @@ from batchsim.wire.calls import Json
 TIME_FILTERS = ("BEFORE_CREATED_AT", "AFTER_CREATED_AT")
 
 _SHARE_FILTERS = ("SHARE_IDENTIFIER", "QUOTA_SHARE_NAME")
+_ANY_PAGE_SIZE = 2**31 - 1  # The model sets no maximum: a larger page is cut short.
 _FILTERS = ("JOB_NAME", "JOB_DEFINITION", "SHARE_IDENTIFIER", *TIME_FILTERS)
 
 
@@ -26,12 +27,11 @@ def list_jobs(region: Region, body: Json) -> Json:
     selectors = [key for key in ("arrayJobId", "multiNodeJobId", "jobQueue") if body.get(key)]
     require(selectors, guesses.LIST_NEEDS_QUEUE)
     require(selectors[:2] != ["arrayJobId", "multiNodeJobId"], guesses.LIST_BOTH_PARENTS)
-    require(len(selectors) == 1, guesses.BOTH, selectors[0], "jobQueue")
     if selectors == ["jobQueue"]:
         return list_summaries(region, region.queues.get(body["jobQueue"]).jobs, body, _FILTERS, views.summary)
     parent = region.find_job(body[selectors[0]])
     body["filters"] = []  # They do not apply to children.
-    if parent is None or parent.joint != (":" if selectors == ["arrayJobId"] else "#"):
+    if parent is None or parent.joint != (":" if selectors[0] == "arrayJobId" else "#"):
         return list_summaries(region, JobIndex(), body, (), views.summary)
     return list_summaries(region, parent.listing, body, (), views.summary, [] if parent.done else [parent])
 
@@ -78,7 +78,11 @@ def list_summaries(
 ) -> Json:
     """By status, oldest first; or by one filter, newest first and in any status."""
     require_at_most("filters", body.get("filters", ()), 1)
-    start, filters, status = pagination.start_of(body, 1000), _filters(body, filter_names), body.get("jobStatus")
+    start, filters, status = (
+        pagination.start_of(body, _ANY_PAGE_SIZE),
+        _filters(body, filter_names),
+        body.get("jobStatus"),
+    )
     if start is None:
         region.sim.pacer.read_list((listing, status, str(filters)), chain(parents, listing.unfinished()))
     if not filters:

@@ -8,7 +8,7 @@ from batchsim.aws.batch import guesses
 from batchsim.aws.batch.definitions import retries
 from batchsim.aws.batch.definitions.containers import OVERRIDES, Task
 from batchsim.aws.batch.definitions.node_ranges import Nodes
-from batchsim.aws.batch.definitions.revisions import Definition, check_priority
+from batchsim.aws.batch.definitions.revisions import Definition, check_priority, check_propagation_on_eks
 from batchsim.aws.batch.errors import Refused, forbid, require
 from batchsim.aws.batch.jobs.arrays import ArrayJob
 from batchsim.aws.batch.jobs.job import BatchJob, Dependency, Spec
@@ -67,7 +67,8 @@ def _spec(region: Region, body: Json) -> Spec:
     parameters = detail["parameters"] | body["parameters"] if "parameters" in body else detail["parameters"]
     task, nodes = _tasks(definition, body, parameters)
     propagate = body.get("propagateTags", detail.get("propagateTags"))
-    require(not (propagate and task.platform == "EKS"), guesses.NOT_APPLICABLE, "propagateTags", "EKS")
+    if task.platform == "EKS":
+        check_propagation_on_eks(propagate)
     doom = "Container Overrides length must be at most 8192" if task.too_long_for_ecs else None
     if propagate and len(detail["tags"] | tags) > MOST_TAGS:
         doom = guesses.TOO_MANY_TAGS

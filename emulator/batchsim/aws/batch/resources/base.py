@@ -44,6 +44,12 @@ class Resource:
         return cls.kind.replace("-", " ")
 
     @property
+    def names(self) -> Json:
+        """The answer to a create or update call, such as `jobQueueName` and `jobQueueArn`."""
+        first, second = self.kind.split("-")
+        return {f"{first}{second.title()}Name": self.name, f"{first}{second.title()}Arn": self.arn}
+
+    @property
     def enabled(self) -> bool:
         return bool(self.detail["state"] == "ENABLED")
 

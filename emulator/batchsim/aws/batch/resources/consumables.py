@@ -57,12 +57,12 @@ class Consumable(Resource):
 
 def check_requirements(properties: Json) -> None:
     entries = properties.get("consumableResourceList", ())
-    require_at_most("consumableResourceList", entries, 5)
+    require(len(entries) <= 5, "Each ConsumableResourceProperty can have at most 5 consumableResources")
     for entry in entries:
         require(entry.get("consumableResource"), guesses.REQUIRED, "consumableResource")
         require_between("quantity", entry.get("quantity", 0), 1, _LONG)
     names = [entry["consumableResource"].rpartition("/")[2] for entry in entries]
-    require_distinct(names, guesses.DUPLICATES, "consumableResourceList")
+    require_distinct(names, "Cannot have duplicate consumableResource in consumableResourceProperties")
 
 
 def add_requirements(region: Region, properties: Json, amounts: dict[Consumable, int], times: int = 1) -> None:
@@ -73,7 +73,7 @@ def add_requirements(region: Region, properties: Json, amounts: dict[Consumable,
 
 
 def put_consumable(region: Region, body: Json, declared: bool = False) -> Consumable:
-    require_between("totalQuantity", body.get("totalQuantity"), 0, _LONG)
+    require(body.get("totalQuantity", 0) >= 0, "totalQuantity cannot be a negative number.")
     require_one_of("resourceType", body.get("resourceType"), ("REPLENISHABLE", "NON_REPLENISHABLE"))
     consumable = region.consumables.put(body["consumableResourceName"], body, declared)
     made = {"consumableResourceArn": consumable.arn, "createdAt": region.sim.clock.now_ms}
@@ -84,7 +84,7 @@ def put_consumable(region: Region, body: Json, declared: bool = False) -> Consum
 
 @operation
 def create_consumable_resource(region: Region, body: Json) -> Json:
-    return _names(put_consumable(region, body))
+    return put_consumable(region, body).names
 
 
 @operation
@@ -123,7 +123,7 @@ def update_consumable_resource(region: Region, body: Json) -> Json:
         consumable.set_total(total)
         if "clientToken" in body:
             updates[request] = now_ms
-    return _names(consumable) | {"totalQuantity": consumable.total}
+    return consumable.names | {"totalQuantity": consumable.total}
 
 
 @operation
@@ -132,10 +132,6 @@ def delete_consumable_resource(region: Region, body: Json) -> Json:
         consumable.set_total(0)
         region.consumables.remove(consumable)
     return {}
-
-
-def _names(consumable: Consumable) -> Json:
-    return {"consumableResourceName": consumable.name, "consumableResourceArn": consumable.arn}
 
 
 def _summary(consumable: Consumable) -> Json:

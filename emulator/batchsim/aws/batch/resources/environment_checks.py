@@ -1,8 +1,10 @@
 """What Batch demands of a compute environment."""
 
 import re
+from collections.abc import Collection
 
 from batchsim.aws.batch import guesses
+from batchsim.aws.batch.definitions.pod_checks import check_namespace
 from batchsim.aws.batch.errors import (
     Invalid,
     Refused,
@@ -12,9 +14,10 @@ from batchsim.aws.batch.errors import (
     require_between,
     require_one_of,
 )
-from batchsim.aws.batch.scheduling.instance_types import machines_named
+from batchsim.aws.batch.scheduling.instance_types import BUNDLES, IN_LIST_ORDER, machines_named
 from batchsim.aws.batch.scheduling.scaling import managed_instance_types
 from batchsim.aws.batch.settings import Settings
+from batchsim.sim.catalogue import Machine
 from batchsim.wire.calls import Json
 
 FARGATE_TYPES = ("FARGATE", "FARGATE_SPOT")
@@ -32,15 +35,35 @@ _FIXED_ON_FARGATE = (
 )  # fmt: skip
 _SCALING = ("minvCpus", "maxvCpus", "desiredvCpus", "scalingPolicy")
 _IMAGE_TYPES = ("AL2", "AL2_NVIDIA", "AL2023", "AL2023_NVIDIA")
-_NAMESPACE = re.compile(r"(?!default$|kube-)[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_CLUSTER_ARN = re.compile(r"arn:[^:]+:eks:[^:]+:[^:]+:cluster/.")
+_TEMPLATE_VERSION = re.compile(r"[0-9]*|\$Default|\$Latest")
+_NO_BUNDLES = (
+    "Instance type bundles (e.g. optimal, default_x86_64) are not allowed for {} allocation strategy. "
+    "Specify instance families or types directly."
+)
+
+
+def check_new_environment(settings: Settings, body: Json) -> None:
+    """Adds the rules that an update need not keep."""
+    check_environment(settings, body)
+    if eks := body.get("eksConfiguration"):
+        require(_CLUSTER_ARN.match(eks["eksClusterArn"]), "eksClusterArn must be an EKS cluster ARN.")
+        check_namespace(eks["kubernetesNamespace"])
+    if body["type"] == "UNMANAGED":
+        linked = body.get("serviceRole", "").endswith(SERVICE_LINKED_ROLE)
+        require(not linked, "Service Linked Role cannot be used with UNMANAGED Compute Environment")
+    elif (resources := body["computeResources"])["type"] != MANAGED_INSTANCES:
+        template = resources.get("launchTemplate")
+        require(resources.get("subnets"), guesses.NO_SUBNETS)
+        require(resources.get("securityGroupIds") or template, "Security group ids are required.")
+        for image in resources.get("ec2Configuration", ()):
+            custom = image.get("imageIdOverride") or resources.get("imageId") or template
+            require(custom or "AL2023" in image["imageType"], guesses.AMAZON_LINUX_2)
 
 
 def check_environment(settings: Settings, body: Json) -> None:
     """Takes a create request, or the description that an update would lead to."""
     resources, eks = body.get("computeResources"), body.get("eksConfiguration")
-    if eks:
-        namespace = eks["kubernetesNamespace"]
-        require(_NAMESPACE.fullmatch(namespace), guesses.BAD_VALUE, namespace, "kubernetesNamespace")
     require_between(
         "jobExecutionTimeoutMinutes", body.get("updatePolicy", {}).get("jobExecutionTimeoutMinutes"), 1, 7200
     )
@@ -60,12 +83,11 @@ def check_environment(settings: Settings, body: Json) -> None:
         _check_managed_instances(settings, resources)
         return
     forbid(resources, ["managedInstancesProvider", "capacityTags"], resources["type"])
-    require(resources.get("subnets"), guesses.NO_SUBNETS)
     if resources["type"] in FARGATE_TYPES:
-        forbid(resources | {"eksConfiguration": eks}, [*_EC2_ONLY, "eksConfiguration"], "Fargate")
-        require(len(resources["subnets"]) <= 16, "Fargate supports a maximum of 16 subnets.")
-        require(resources.get("securityGroupIds"), "Security group ids are required.")
-        require_at_most("securityGroupIds", resources["securityGroupIds"], 5)
+        require(not eks, "Supported compute types for EKS compute environments are [EC2, SPOT]")
+        forbid(resources, _EC2_ONLY, "Fargate")
+        require(len(resources.get("subnets", ())) <= 16, "Fargate supports a maximum of 16 subnets.")
+        require(len(resources.get("securityGroupIds", ())) <= 5, "Fargate supports a maximum of 5 security groups.")
     else:
         _check_ec2(settings, resources, "EKS" if eks else "ECS")
 
@@ -104,31 +126,47 @@ def _check_ec2(settings: Settings, resources: Json, orchestration: str) -> None:
     require(resources.get("instanceTypes"), "Resource instanceTypes are required.")
     require("minvCpus" in resources, guesses.NO_MIN_VCPUS)
     check_desired(resources, resources["minvCpus"])
-    template = resources.get("launchTemplate", {})
-    require(resources.get("securityGroupIds") or template, "Security group ids are required.")
-    architectures = {machine.architecture for machine in machines_named(settings, resources["instanceTypes"])}
+    allowed = machines_named(settings, resources["instanceTypes"])
+    architectures = {machine.architecture for machine in allowed}
     require(len(architectures) == 1, "arm-based instance type cannot be used with other instance types")
     require(0 <= resources.get("bidPercentage", 0) <= 100, "Bid percentage must be between 0 to 100.")
 
     strategy, spot = resources.get("allocationStrategy", "BEST_FIT"), resources["type"] == "SPOT"
-    require(orchestration == "ECS" or "allocationStrategy" in resources, guesses.REQUIRED, "allocationStrategy")
+    named = orchestration == "ECS" or "allocationStrategy" in resources
+    require(named, "allocationStrategy is required for EKS Compute Environments.")
+    require(
+        strategy not in IN_LIST_ORDER or BUNDLES.keys().isdisjoint(resources["instanceTypes"]), _NO_BUNDLES, strategy
+    )
     wrong_market = strategy == "BEST_FIT_PROGRESSIVE_ORDERED" if spot else strategy.startswith("SPOT")
     require(not wrong_market, guesses.NOT_APPLICABLE, strategy, resources["type"])
     if spot and strategy == "BEST_FIT":
         require(resources.get("spotIamFleetRole"), "compute resource spotIamFleetRole is required.")
     delay = resources.get("scalingPolicy", {}).get("minScaleDownDelayMinutes")
     require_between("minScaleDownDelayMinutes", delay or None, 20, 10080)
-
-    require_at_most("launchTemplate.overrides", template.get("overrides", ()), 10)
-    for each in (template, *template.get("overrides", ())):
-        both = each.get("launchTemplateId") and each.get("launchTemplateName")
-        require(not both, guesses.BOTH, "launchTemplateId", "launchTemplateName")
-        require(each is template or each.get("targetInstanceTypes"), guesses.REQUIRED, "targetInstanceTypes")
+    _check_template(settings, resources.get("launchTemplate", {}), allowed)
     require_at_most("ec2Configuration", resources.get("ec2Configuration", ()), 2)
     for image in resources.get("ec2Configuration", ()):
-        require_one_of("imageType", image["imageType"], [f"{orchestration}_{each}" for each in _IMAGE_TYPES])
-        custom = image.get("imageIdOverride") or resources.get("imageId") or template
-        require(custom or "AL2023" in image["imageType"], guesses.AMAZON_LINUX_2)
+        known = image["imageType"] in [f"{orchestration}_{each}" for each in _IMAGE_TYPES]
+        require(known, "Invalid imageType in ComputeResources.ec2Configuration")
+
+
+def _check_template(settings: Settings, template: Json, allowed: Collection[Machine]) -> None:
+    overrides = template.get("overrides", ())
+    require(len(overrides) <= 10, "LaunchTemplate.overrides size cannot be greater than 10")
+    for each in (template, *overrides):
+        both = each.get("launchTemplateId") and each.get("launchTemplateName")
+        require(not both, guesses.BOTH, "launchTemplateId", "launchTemplateName")
+        valid = _TEMPLATE_VERSION.fullmatch(each.get("version", ""))
+        require(valid, "LaunchTemplateVersion must be either empty or a number or $Default or $Latest")
+    targeted: set[Machine] = set()
+    for override in overrides:
+        require(override.get("targetInstanceTypes"), "LaunchTemplate.overrides.targetInstanceTypes[] is required")
+        for name in override["targetInstanceTypes"]:
+            targets = machines_named(settings, [name]).keys()
+            matching = name not in BUNDLES and not targets.isdisjoint(allowed)
+            require(matching, "LaunchTemplate.overrides have targetInstanceTypes that do not match")
+            require(targeted.isdisjoint(targets), "LaunchTemplate.overrides have duplicate targetInstanceTypes")
+            targeted.update(targets)
 
 
 def _check_managed_instances(settings: Settings, resources: Json) -> None:

@@ -111,8 +111,8 @@ class Environment(Resource):
 
 def put_environment(region: Region, body: Json, declared: bool = False) -> Environment:
     name = body["computeEnvironmentName"]
-    require(declared or body.get("state") != "DISABLED", guesses.CREATE_DISABLED)
-    checks.check_environment(region.settings, body)
+    require(declared or body.get("state") != "DISABLED", "Compute Environment must be created in ENABLED state.")
+    checks.check_new_environment(region.settings, body)
     resources = body.get("computeResources", {}) if body["type"] == "MANAGED" else {}
     if desired := resources.pop("desiredvCpus", 0):
         checks.check_desired(resources, desired)
@@ -127,7 +127,7 @@ def put_environment(region: Region, body: Json, declared: bool = False) -> Envir
 
 @operation
 def create_compute_environment(region: Region, body: Json) -> Json:
-    return _names(put_environment(region, body))
+    return put_environment(region, body).names
 
 
 @operation
@@ -163,7 +163,7 @@ def update_compute_environment(region: Region, body: Json) -> Json:
     environment.pass_through("UPDATING")
     if desired:
         environment.compute.scale_out(desired * 1000)
-    return _names(environment)
+    return environment.names
 
 
 @operation
@@ -177,8 +177,9 @@ def delete_compute_environment(region: Region, body: Json) -> Json:
     return {}
 
 
-def _names(environment: Environment) -> Json:
-    return {"computeEnvironmentName": environment.name, "computeEnvironmentArn": environment.arn}
+def _removes_template(template: Json) -> bool:
+    names = template.get("launchTemplateId"), template.get("launchTemplateName")
+    return "" in names and not any(names)
 
 
 def _updated(environment: Environment, request: Json) -> Json:
@@ -191,7 +192,7 @@ def _updated(environment: Environment, request: Json) -> Json:
             if key in _MERGED_DEEPLY:
                 if value:
                     result[key] = merged(old.get(key, {}), value)
-            elif value == "" or (key == "launchTemplate" and "" in value.values()):
+            elif value == "" or (key == "launchTemplate" and _removes_template(value)):
                 result.pop(key, None)
             elif value != [] or not fargate:
                 result[key] = value

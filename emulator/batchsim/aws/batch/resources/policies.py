@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from batchsim.aws.batch import guesses
-from batchsim.aws.batch.errors import Refused, require, require_between
+from batchsim.aws.batch.errors import Refused, require, require_between, require_distinct
 from batchsim.aws.batch.operations import operation
 from batchsim.aws.batch.resources.base import ATTACHED, Resource
 from batchsim.sim.times import SECOND
@@ -16,7 +16,7 @@ from batchsim.wire.calls import Json
 if TYPE_CHECKING:
     from batchsim.aws.batch.region import Region
 
-SHARE_IDENTIFIER = re.compile(r"[A-Za-z0-9]{1,255}\*?")
+SHARE_IDENTIFIER = re.compile(r"[A-Za-z0-9_-]{1,255}\*?")
 BAD_SHARE_IDENTIFIER = "ShareIdentifier name should match a valid pattern."
 
 _NO_TERMS = {"shareDecaySeconds": 0, "computeReservation": 0, "shareDistribution": []}
@@ -98,7 +98,7 @@ def delete_scheduling_policy(region: Region, body: Json) -> Json:
 
 def _check(body: Json) -> None:
     both = "fairsharePolicy" in body and "quotaSharePolicy" in body
-    require(not both, guesses.BOTH, "fairsharePolicy", "quotaSharePolicy")
+    require(not both, "A scheduling policy can have either fairsharePolicy or quotaSharePolicy")
     policy = _NO_TERMS | body.get("fairsharePolicy", {})
     require_between("shareDecaySeconds", policy["shareDecaySeconds"], 0, 604_800)
     require(0 <= policy["computeReservation"] <= 99, guesses.RESERVATION)
@@ -110,7 +110,9 @@ def _check(body: Json) -> None:
         )
         weight = share.get("weightFactor", 1)
         require(0.0001 <= weight <= 999.9999, "Weight factor should be between 0.0001 and 999.9999.")
+    names = [share["shareIdentifier"] for share in policy["shareDistribution"]]
+    require_distinct(names, "Cannot have two or more identical shareIdentifiers.")
     # With "*" first among the characters, a prefix sorts just before what it covers, or just after its bare self.
-    for first, second in pairwise(sorted(share["shareIdentifier"] for share in policy["shareDistribution"])):
+    for first, second in pairwise(sorted(names)):
         overlap = second.startswith(first[:-1]) if first.endswith("*") else second.removesuffix("*") == first
         require(not overlap, guesses.SHARES_OVERLAP, first, second)

@@ -121,8 +121,7 @@ def put_queue(region: Region, body: Json, declared: bool = False) -> Queue:
 
 @operation
 def create_job_queue(region: Region, body: Json) -> Json:
-    queue = put_queue(region, body)
-    return {"jobQueueName": queue.name, "jobQueueArn": queue.arn}
+    return put_queue(region, body).names
 
 
 @operation
@@ -140,7 +139,7 @@ def update_job_queue(region: Region, body: Json) -> Json:
     require(kinds[0] == kinds[1], guesses.UNCHANGEABLE, "A queue's type of scheduling policy")
     queue.configure(detail, links)
     queue.pass_through("UPDATING")
-    return {"jobQueueName": queue.name, "jobQueueArn": queue.arn}
+    return queue.names
 
 
 @operation
@@ -158,7 +157,9 @@ def _in_order(body: Json, key: str) -> list[Json]:
 
 
 def _with_arns(body: Json, key: str, environments: Sequence[Resource]) -> list[Json]:
-    return [entry | {key: each.arn} for entry, each in zip(_in_order(body, key), environments, strict=True)]
+    """As they were listed, which Terraform compares with its configuration."""
+    arns = {entry["order"]: each.arn for entry, each in zip(_in_order(body, key), environments, strict=True)}
+    return [entry | {key: arns[entry["order"]]} for entry in body.get(f"{key}Order", ())]
 
 
 def _checked(region: Region, body: Json, attached: Sequence[Resource] = (), declared: bool = False) -> _Links:

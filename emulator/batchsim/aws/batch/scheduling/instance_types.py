@@ -1,22 +1,25 @@
 """Which instance types an environment may launch, and which of them it prefers."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from batchsim.aws.batch import guesses
 from batchsim.aws.batch.errors import require
 from batchsim.aws.batch.settings import Settings
 from batchsim.sim.catalogue import Machine, Need
 
-_BUNDLES = {
+BUNDLES = {
     "optimal": ("m6i", "c6i", "r6i", "c7i"),
     "default_x86_64": ("m6i", "c6i", "r6i", "c7i"),
     "default_arm64": ("m6g", "c6g", "r6g", "c7g"),
 }
-_IN_LIST_ORDER = ("BEST_FIT_PROGRESSIVE_ORDERED", "SPOT_CAPACITY_OPTIMIZED_PRIORITIZED")
+IN_LIST_ORDER = ("BEST_FIT_PROGRESSIVE_ORDERED", "SPOT_CAPACITY_OPTIMIZED_PRIORITIZED")
 _UNKNOWN = (
     "batchsim does not know the instance type or family {!r:.80}, though AWS may. "
     "If it is real, describe it under aws.instanceTypes in the scenario."
 )
+_BURSTABLE = re.compile(r"t[0-9]")
 _MOST_JOBS_PER_INSTANCE = 1024
 
 
@@ -24,10 +27,11 @@ def machines_named(settings: Settings, names: Sequence[str]) -> dict[Machine, in
     """The machines that types, families and bundles stand for, each with its place in the list."""
     (types, families), places = settings.catalogue, {}
     for place, name in enumerate(dict.fromkeys(names)):
+        require(not _BURSTABLE.match(name), guesses.BAD_VALUE, name, "instanceTypes")
         if name in types:
             places[types[name]] = place  # A type that is named keeps its own place, not its family's.
         else:
-            members = [machine for family in _BUNDLES.get(name, (name,)) for machine in families.get(family, ())]
+            members = [machine for family in BUNDLES.get(name, (name,)) for machine in families.get(family, ())]
             require(members, _UNKNOWN, name)
             places = dict.fromkeys(members, place) | places
     return places
@@ -35,7 +39,7 @@ def machines_named(settings: Settings, names: Sequence[str]) -> dict[Machine, in
 
 class Chooser:
     def __init__(self, places: dict[Machine, int], strategy: str) -> None:
-        self._places = places if strategy in _IN_LIST_ORDER else dict.fromkeys(places, 0)
+        self._places = places if strategy in IN_LIST_ORDER else dict.fromkeys(places, 0)
         self.fitting = lru_cache(maxsize=1024)(self._fitting)
         self._ranked = lru_cache(maxsize=1024)(self._rank)
 

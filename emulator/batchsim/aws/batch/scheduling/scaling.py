@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from batchsim.aws.batch.scheduling.blocked_reasons import Lack, Obstacle
 from batchsim.aws.batch.scheduling.instance_types import Chooser, machines_named
 from batchsim.aws.batch.settings import rule_for
-from batchsim.sim.catalogue import ARM, X86, Machine, Need
+from batchsim.sim.catalogue import ARM, X86, Machine, Need, machines
 from batchsim.sim.clock import Timer
 from batchsim.sim.fleet import Pool
 from batchsim.sim.instances import Group, Instance
@@ -55,7 +55,7 @@ class Compute:
                 template["networkConfiguration"]["subnets"],
             )
             names = managed_instance_types(provider) or [
-                machine.name for machine in settings.catalogue.types.values() if machine.architecture == X86
+                machine.name for machine in machines("aws").values() if machine.architecture == X86
             ]
             idle_seconds = provider.get("infrastructureOptimization", {}).get("scaleInAfter")
             idle_ms = None if idle_seconds in (None, -1) else idle_seconds * SECOND
@@ -107,15 +107,17 @@ class Compute:
         environment = self.environment
         if self.spot or self._unmanaged:
             return Obstacle(Lack.UNSUITABLE, environment)
-        machines = [each for each in self._chooser.ranked(need, 1) if instance_type in (None, each.name)]
-        if not machines:
+        candidates = [each for each in self._chooser.ranked(need, 1) if instance_type in (None, each.name)]
+        if not candidates:
             return Obstacle(Lack.INSTANCE_SIZE, environment)
         spare = 0 if self._strict else 1
-        machines = [each for each in machines if (count - spare) * each.room.millicpus + spare <= self.max_millicpus]
-        if not machines:
+        candidates = [
+            each for each in candidates if (count - spare) * each.room.millicpus + spare <= self.max_millicpus
+        ]
+        if not candidates:
             return Obstacle(Lack.MAX_VCPUS, environment)
         obstacle = Obstacle(Lack.BUSY, environment)
-        for machine in machines[: 1 if self._waits_for_best else None]:
+        for machine in candidates[: 1 if self._waits_for_best else None]:
             least = (count - spare) * machine.room.millicpus + spare
             if self._headroom_with_eviction(least) < least:
                 continue

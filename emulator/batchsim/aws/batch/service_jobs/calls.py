@@ -73,7 +73,7 @@ def describe_service_job(region: Region, body: Json) -> Json:
 def list_service_jobs(region: Region, body: Json) -> Json:
     require(body.get("jobQueue"), guesses.LIST_NEEDS_QUEUE)
     listing = region.queues.get(body["jobQueue"]).service_jobs
-    return list_summaries(region, listing, body, _FILTERS, lambda job: job.summary(job.now))
+    return list_summaries(region, listing, {"maxResults": 100} | body, _FILTERS, lambda job: job.summary(job.now))
 
 
 @operation

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from batchsim.aws.batch import guesses
-from batchsim.aws.batch.errors import Refused, require, require_between, require_distinct
+from batchsim.aws.batch.errors import Refused, require, require_distinct
 from batchsim.aws.batch.operations import operation
 from batchsim.aws.batch.resources.base import ATTACHED, Resource
 from batchsim.wire.calls import Json
@@ -38,13 +38,15 @@ class ServiceEnvironment(Resource):
         self.limits = limits
 
 
-def checked_limits(entries: Sequence[Json], by_type_only: bool = False) -> dict[str, int]:
-    require_between("The number of capacityLimits", len(entries), 1, 5)
+def checked_limits(entries: Sequence[Json], of_quota_share: bool = False) -> dict[str, int]:
+    require(entries, "Capacitylimits are required.")
+    require(len(entries) <= 5, "Number of capacity limits exceeds 5.")
     for entry in entries:
         unit = entry.get("capacityUnit", "")
-        total = unit == ANY_INSTANCE and len(entries) == 1 and not by_type_only
+        total = unit == ANY_INSTANCE and len(entries) == 1 and not of_quota_share
         require(total or unit.startswith("ml."), guesses.BAD_VALUE, unit, "capacityUnit")
-        require_between("maxCapacity", entry.get("maxCapacity", -1), 0, 2**31 - 1)
+        # A quota share may own nothing and only borrow.
+        require(entry.get("maxCapacity", -1) >= (0 if of_quota_share else 1), "Max capacity must be more than 0.")
     require_distinct([entry["capacityUnit"] for entry in entries], guesses.DUPLICATES, "capacityLimits")
     return {entry["capacityUnit"]: entry["maxCapacity"] for entry in entries}
 
@@ -59,7 +61,7 @@ def put_service_environment(region: Region, body: Json, declared: bool = False) 
 
 @operation
 def create_service_environment(region: Region, body: Json) -> Json:
-    return _names(put_service_environment(region, body))
+    return put_service_environment(region, body).names
 
 
 @operation
@@ -74,7 +76,7 @@ def update_service_environment(region: Region, body: Json) -> Json:
     detail = environment.detail | body
     environment.configure(detail, checked_limits(detail["capacityLimits"]))
     environment.pass_through("UPDATING")
-    return _names(environment)
+    return environment.names
 
 
 @operation
@@ -85,7 +87,3 @@ def delete_service_environment(region: Region, body: Json) -> Json:
             raise Refused(ATTACHED)
         environment.pass_through("DELETING", lambda: region.service_environments.remove(environment))
     return {}
-
-
-def _names(environment: ServiceEnvironment) -> Json:
-    return {"serviceEnvironmentName": environment.name, "serviceEnvironmentArn": environment.arn}

@@ -67,7 +67,7 @@ class ServiceJob(QueuedJob):
         region, sim = spec.queue.region, spec.queue.region.sim
         job_id = sim.streams.uuid("job ids")
         region.service_jobs[job_id] = self
-        super().__init__(spec, job_id, name, "SUBMITTED", [spec.queue.service_jobs])
+        super().__init__(spec, job_id, name, "SUBMITTED", spec.queue.service_jobs)
         sim.clock.after(sim.takes(sim.timing.scheduling_ms), self._accept)
 
     @property

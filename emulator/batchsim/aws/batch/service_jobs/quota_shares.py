@@ -55,7 +55,7 @@ def put_quota_share(region: Region, body: Json, declared: bool = False) -> Quota
 
 @operation
 def create_quota_share(region: Region, body: Json) -> Json:
-    return _names(put_quota_share(region, body))
+    return put_quota_share(region, body).names
 
 
 @operation
@@ -80,7 +80,7 @@ def update_quota_share(region: Region, body: Json) -> Json:
     detail = share.detail | body
     share.limits, share.detail = _checked(detail), detail
     share.pass_through("UPDATING")
-    return _names(share)
+    return share.names
 
 
 @operation
@@ -111,8 +111,4 @@ def _checked(body: Json) -> dict[str, int]:
     if "borrowLimit" in sharing:
         require(sharing["strategy"] == "LEND_AND_BORROW", guesses.NOT_APPLICABLE, "borrowLimit", sharing["strategy"])
         require_between("borrowLimit", sharing["borrowLimit"], -1, 2**31 - 1)
-    return checked_limits(body["capacityLimits"], by_type_only=True)
-
-
-def _names(share: QuotaShare) -> Json:
-    return {"quotaShareName": share.name, "quotaShareArn": share.arn}
+    return checked_limits(body["capacityLimits"], of_quota_share=True)
