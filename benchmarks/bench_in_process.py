@@ -2,12 +2,10 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -58,14 +56,17 @@ def _poll_for_two_hours(interval):
 
 
 def _milliseconds_per_test(name):
-    """The median over a pytest run of its own, with each test's set-up and teardown."""
+    """The mean over a pytest run of its own, with set-up and teardown, after the first test has loaded the libraries.
+
+    A median would be luck, because about every second test of moto's runs a full garbage collection.
+    """
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
         command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::{name}", f"--junitxml={report}"]
         subprocess.run(command, check=True, capture_output=True, env=os.environ | {"AWS_DEFAULT_REGION": "us-east-1"})
         cases = ElementTree.parse(report).iter("property")
         began = [float(case.get("value")) for case in cases]
-    return statistics.median(later - earlier for earlier, later in pairwise(began)) * 1e3
+    return (began[-1] - began[1]) / (len(began) - 2) * 1e3
 
 
 def _submit_and_poll(batch, interval):

@@ -217,7 +217,27 @@ def test_a_thread_pool_shares_one_clock(batchsim, batch, workers, hours):
     assert hours <= seconds_since(batchsim, START) / 3600 < hours + 0.9
 
 
-def test_threads_wake_in_order(batchsim, batch):
+def test_a_thread_that_only_computes_does_not_stop_time(batchsim, batch):
+    called, done = threading.Event(), threading.Event()
+
+    def compute():
+        submit(batch)
+        called.set()
+        while not done.is_set():
+            pass
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(compute)
+        called.wait()
+        submit(batch)
+        time.sleep(3600)
+        done.set()
+
+    assert seconds_since(batchsim, START) == 3600
+
+
+def test_threads_wake_in_order(batchsim, batch, monkeypatch):
+    monkeypatch.setattr("batchsim.testing.skipping.sleeps.QUIET_SECONDS", 0.2)  # A margin for a crowded machine.
     woke, together = [], threading.Barrier(3)
 
     def nap(seconds):

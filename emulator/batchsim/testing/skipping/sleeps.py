@@ -3,9 +3,11 @@
 import math
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from types import CodeType
 from typing import Any
 from weakref import WeakSet
@@ -47,7 +49,8 @@ class Sleeps:
         self._parked: dict[threading.Thread, Sleeper] = {}
         self._busy = 0
         self._jumps_since_call = 0
-        self._active_at = 0.0
+        self._active_at = self._active_at_cpu = 0.0
+        self._awake: list[threading.Thread] = []
         self._known = users_threads()
         self._starting_until = 0.0
         self._places: set[tuple[CodeType, int]] = set()
@@ -81,12 +84,10 @@ class Sleeps:
         thread = threading.current_thread()
         with self._lock:
             self._parked[thread] = sleeper
-            self._active_at = began = real_monotonic()
+            began = self._note_activity()
         try:
             while MONOTONIC.lead_ns < sleeper.wake_ns:
-                with self._lock:
-                    patience = self._patience(min(seconds, QUIET_SECONDS))
-                    self._busy += patience <= 0
+                patience = self._claim_jump(min(seconds, QUIET_SECONDS))
                 if patience <= 0:
                     self._jump()
                     continue
@@ -98,7 +99,7 @@ class Sleeps:
         finally:
             with self._lock:
                 self._parked.pop(thread, None)
-                self._active_at = real_monotonic()
+                self._note_activity()
 
     def gain(self, by_ns: int) -> None:
         """Moves the process's clock, once the emulator's has moved."""
@@ -111,7 +112,26 @@ class Sleeps:
     def _hold(self, change: int) -> None:
         with self._lock:
             self._busy += change
-            self._active_at = real_monotonic()
+            self._note_activity()
+
+    def _note_activity(self) -> float:
+        self._active_at, self._active_at_cpu = real_monotonic(), time.process_time()
+        return self._active_at
+
+    def _claim_jump(self, quiet_seconds: float) -> float:
+        """Gives the patience that is left. If there is none, the caller holds time and must jump."""
+        with self._lock:
+            patience, awake = self._patience(quiet_seconds), self._awake
+            if patience > 0 or not awake:
+                self._busy += patience <= 0
+                return patience
+        # On a crowded machine a thread can be quiet for want of a processor. It must be free to park meanwhile.
+        if time.process_time() - self._active_at_cpu < quiet_seconds and any(map(_is_runnable, awake)):
+            return _GRACE_SECONDS
+        with self._lock:
+            patience = self._patience(quiet_seconds)
+            self._busy += patience <= 0
+            return patience
 
     def _patience(self, quiet_seconds: float) -> float:
         """How much longer, in real time, nothing must happen before time jumps."""
@@ -124,6 +144,7 @@ class Sleeps:
             self._known, self._starting_until = threads, now + _START_SECONDS
         starting = now < self._starting_until
         awake = [each for each in threads if each not in self._parked and (starting or each in self.callers)]
+        self._awake = awake
         if not awake:
             self._places = set()
             return until_eager
@@ -131,7 +152,7 @@ class Sleeps:
         frames = sys._current_frames()
         places = {(frame.f_code, frame.f_lasti) for each in awake if (frame := frames.get(each.ident or 0))}
         if starting and places != self._places:
-            self._active_at = now
+            self._note_activity()
         self._places = places
         return max(until_eager, self._active_at + (_GRACE_SECONDS if places <= self._resting else quiet_seconds) - now)
 
@@ -160,6 +181,14 @@ class Sleeps:
 
 def to_ns(seconds: float) -> int:
     return math.ceil(round(seconds * 1e9, 1))
+
+
+def _is_runnable(thread: threading.Thread) -> bool:
+    """Only Linux tells."""
+    try:
+        return Path(f"/proc/self/task/{thread.native_id}/stat").read_bytes().rpartition(b") ")[2].startswith(b"R")
+    except OSError:
+        return False
 
 
 def _is_ours(thread: threading.Thread) -> bool:
