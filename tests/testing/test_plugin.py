@@ -108,7 +108,7 @@ def test_a_failure_prints_what_replays_it(run, project):
 
 def test_a_rule_that_never_fires_is_reported_once_for_a_sweep(run):
     result = run("""
-        @pytest.mark.batchsim(with_fault(operation="Typo", error="throttle"), seeds=3)
+        @pytest.mark.batchsim(with_fault(operation="CancelJob", error="throttle"), seeds=3)
         def test_never(): pass
         @pytest.mark.batchsim(TWO_HOURS, seeds=3)
         def test_sometimes(batchsim):
