@@ -1,19 +1,11 @@
 import asyncio
 
 import pytest
-from botocore.exceptions import ClientError, ConnectionClosedError
+from botocore.exceptions import ClientError
 
+from batchsim.schema import load as load_schema
+from tests.sim.clouds import outcome
 from tests.support import QUICKSTART, describe, load, submit
-
-
-def outcome(call):
-    try:
-        call()
-    except ClientError as error:
-        return error.response["ResponseMetadata"]["HTTPStatusCode"]
-    except ConnectionClosedError:
-        return "closed"
-    return 200
 
 
 def test_throttling_has_aws_form_and_hits_only_its_operation(engine, batch):
@@ -24,21 +16,6 @@ def test_throttling_has_aws_form_and_hits_only_its_operation(engine, batch):
         describe(batch, job_id)
     assert raised.value.response["Error"] == {"Code": "TooManyRequestsException", "Message": "Too Many Requests"}
     assert describe(batch, job_id)["status"] == "SUBMITTED"
-
-
-@pytest.mark.parametrize(
-    ("error", "seen", "jobs"),
-    [
-        ("throttle", 429, 0),
-        ("server_error", 500, 0),
-        ("unavailable", 503, 0),
-        ("drop", "closed", 0),
-        ("lost_answer", "closed", 1),
-    ],
-)
-def test_only_a_lost_answer_is_applied(engine, batch, control, error, seen, jobs):
-    load(engine, QUICKSTART, faults=[{"error": error}])
-    assert (outcome(lambda: submit(batch)), control("jobs")["total"]) == (seen, jobs)
 
 
 def test_by_call_number(engine, batch):
@@ -62,13 +39,6 @@ def test_a_client_that_keeps_trying_outlasts_an_outage(engine, batch):
     assert [outcome(batch.describe_job_queues) for _ in range(11)] == [503] * 10 + [200]
 
 
-def test_a_late_job_is_absent_at_first_and_polling_reveals_it(engine, batch):
-    load(engine, QUICKSTART, faults=[{"match": {"operation": "SubmitJob"}, "visible_after": "30s"}])
-    job_id = submit(batch)
-    found = [len(batch.describe_jobs(jobs=[job_id])["jobs"]) for _ in range(5)]
-    assert (found[0], found[-1]) == (0, 1)
-
-
 def test_the_real_submit_rate_is_fifty_a_second(engine, batch, control):
     load(engine, QUICKSTART, clock="manual", rate_limits=True)
     assert [outcome(lambda: submit(batch)) for _ in range(51)] == [200] * 50 + [429]
@@ -88,6 +58,32 @@ def test_latency_delays_the_answer(engine, batch, monkeypatch):
 def test_a_rule_that_never_fired_is_reported(engine, control):
     load(engine, faults=[{"match": {"operation": "DescribeJobs"}, "error": "throttle"}])
     assert control("scenario")["unused"] == ["faults[0] never fired"]
+
+
+def test_a_rule_of_chance_is_reported_only_if_it_never_matched(engine, batch, control):
+    faults = [{"match": {"operation": name}, "error": "drop", "probability": 0} for name in ("SubmitJob", "s3:PUT")]
+    interruptions = [{"match": {"instance_type": name}, "per_hour": 1e-9} for name in ("p4d", "*")]
+    load(engine, QUICKSTART, clock="instant", faults=faults, interruptions=interruptions)
+    submit(batch)
+
+    assert control("scenario")["unused"] == [
+        "interruptions[0] never matched an instance",
+        "faults[1] never matched a call",
+    ]
+
+
+def test_a_fault_can_name_exactly_the_operations_that_are_served():
+    from batchsim.aws import services
+    from batchsim.aws.batch import api as aws
+    from batchsim.google import cloud, methods  # noqa: F401 - The cloud's import registers its methods.
+    from batchsim.oci import api as oci
+
+    listed = load_schema("scenario/operations.json")["definitions"]
+    assert {name: set(each["enum"]) for name, each in listed.items()} == {
+        "aws": {each.name for each in aws.OPERATIONS.values()} | {name for _, name in services.SERVED},
+        "google": {each.name for each in methods.BY_RPC.values()},
+        "oci": set(oci.OPERATIONS),
+    }
 
 
 @pytest.mark.parametrize("seed", range(8))

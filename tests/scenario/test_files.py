@@ -88,6 +88,16 @@ def test_python_values_are_understood():
         ("capacity: [{from: 2h, until: 1h}]", 'capacity[0].until: must be later than "from"'),
         ("faults: [{times: 3}]", "faults[0]: a fault needs one of: error"),
         ("interruptions: [{}]", 'interruptions[0]: give either "per_hour" or "after"'),
+        (
+            "faults: [{match: {operation: DescribeJob}, error: drop}]",
+            'faults[0].match.operation: "DescribeJob" matches no operation; did you mean "DescribeJobs"?',
+        ),
+        ("faults: [{match: {cloud: aws, operation: [SubmitJob, GetJob]}, error: drop}]", '"GetJob" matches no'),
+        ("jobs: [{match: {index: 0-4}}]", 'jobs[0].match.index: "0-4" is not a number or a glob of digits'),
+        ("jobs: [{match: {index: '[10-20]'}}]", '"[10-20]" is not a number or a glob of digits'),
+        ("jobs: [{match: {index: -1}}]", '"-1" is not a number'),
+        ("interruptions: [{match: {instance: i-0abc}, after: 1h}]", 'match.instance: "i-0abc" is not a number'),
+        ("capacity: [{match: {cloud: oci}}]", 'capacity[0].match.cloud: "oci" is not valid'),
         ("- seed: 1", "a scenario is a mapping"),
         ("seed: !!python/object/apply:os.getpid []", "line 1: could not determine a constructor"),
         ("jobs: [café]".encode("cp1252"), "save the file as UTF-8"),
@@ -116,6 +126,11 @@ def test_a_mistake_names_its_place_and_its_cause(saved, content, message):
 def test_a_mistake_in_json_names_its_cause(saved, content, message):
     with pytest.raises(ScenarioError, match=message):
         saved(content, "s.json")
+
+
+@pytest.mark.parametrize("index", [0, 10, "7", "*", "1?", "[0-4]", "1[0-2]", "*[05]", "[!0]", "[0-35-9]", [1, "2*"]])
+def test_an_index_is_a_number_or_a_glob_of_digits(index):
+    assert Scenario({"jobs": [{"match": {"index": index}}]}).jobs
 
 
 def test_a_bad_load_changes_nothing(engine, batch, control):

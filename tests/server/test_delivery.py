@@ -108,8 +108,14 @@ def test_an_eventbridge_rule_routes_events_to_sqs():
 
 
 @pytest.mark.parametrize(
-    "options", [{"webhook": "example.test/hook"}, {"event_bus": "default"}, {"aws_fallback": "file:///x"}]
+    "options",
+    [
+        {"webhook": "example.test/hook"},
+        {"event_bus": "default"},
+        {"aws_fallback": "file:///x"},
+        {"webhook": "http://127.0.0.1:1/café"},
+    ],
 )
 def test_a_bad_address_is_refused_at_start_up(options):
-    with pytest.raises(ValueError, match=r"URL|needs"):
+    with pytest.raises(ValueError, match=r"URL|needs|percent-encoded"):
         Engine(options=Options(**options))

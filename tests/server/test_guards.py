@@ -4,6 +4,8 @@ import socket
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -90,8 +92,37 @@ def test_a_delayed_answer_blocks_nobody(engine, server, batch, control):
     with socket.create_connection(("127.0.0.1", server.port)) as waiting:
         waiting.sendall(b"POST /v1/describejobqueues HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n")
         while not control("calls")["calls"]:
-            pass
+            time.sleep(0.001)
         assert batch.describe_job_queues()["jobQueues"] == []
+
+
+def test_calls_that_wait_for_real_work_block_nobody(engine, server, batch, monkeypatch):
+    release, arrived, settle = threading.Event(), threading.Semaphore(0), engine.settle
+    monkeypatch.setattr(engine, "settle", lambda: (arrived.release(), settle()))
+    load(engine, QUICKSTART, jobs=[{"attempts": [{"run": lambda _: release.wait() and 0}]}])
+    submit(batch)
+    with ThreadPoolExecutor(40) as pool:
+        try:
+            settles = [pool.submit(requests.post, f"{server.url}/_batchsim/clock/settle") for _ in range(40)]
+            assert all(arrived.acquire(timeout=30) for _ in settles)
+            assert requests.get(f"{server.url}/_batchsim/clock", timeout=30).ok
+        finally:
+            release.set()
+    assert all(each.result().ok for each in settles)
+
+
+def test_a_long_move_of_the_clock_does_not_block_the_listener(engine, server):
+    with socket.create_connection(("127.0.0.1", server.port)) as waiting:
+        with engine.lock:
+            waiting.sendall(b"POST /v1/describejobqueues HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n")
+            assert requests.get(f"{server.url}/_batchsim/health", timeout=30).ok
+        assert waiting.recv(12) == b"HTTP/1.1 200"
+
+
+@pytest.mark.parametrize("path", [*PATHS, "/v1/projects/p/locations/us-central1/jobs", "/20220901/scheduledJobs"])
+@pytest.mark.parametrize("name", ["Authorization", "Origin", "Host", "Content-Type", "X-Other"])
+def test_a_header_that_is_not_ascii_gets_no_server_error(server, path, name):
+    assert requests.post(server.url + path, headers={name: b"caf\xe9"}).status_code < 500
 
 
 def test_credentials_stay_out_of_the_journal(engine, server, control):

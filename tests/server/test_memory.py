@@ -8,8 +8,7 @@ from tests.support import QUICKSTART, describe, load, submit
 def test_a_reset_lets_go_of_everything(engine, batch, control):
     load(engine, QUICKSTART)
     job_id = submit(batch)
-    while describe(batch, job_id)["status"] != "RUNNING":
-        pass
+    assert any(describe(batch, job_id)["status"] == "RUNNING" for _ in range(8))
     simulation = weakref.ref(engine.world.sim)
 
     control("reset")

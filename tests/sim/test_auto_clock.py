@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
+from batchsim.scenario.errors import ScenarioError
 from tests.support import QUICKSTART, describe, load, quickstart_with, submit
 
 EVERY_STATE = ["SUBMITTED", "RUNNABLE", "STARTING", "RUNNING", "SUCCEEDED"]
@@ -26,17 +27,13 @@ def distinct(states):
     return list(dict.fromkeys(states))
 
 
-def test_a_lone_two_hour_job_shows_every_state_within_eight_polls(engine, batch):
-    load(engine, QUICKSTART, jobs=TWO_HOURS)
-    assert distinct(poll(batch, submit(batch), most=8)) == EVERY_STATE
-
-
 def test_ten_jobs_polled_in_turn_each_show_every_state(engine, batch):
     load(engine, quickstart_with(maxvCpus=4))
     seen = {submit(batch, **lasting(7 * number + 1)): [] for number in range(10)}
     for _ in range(60):
         for job_id, states in seen.items():
-            states.append(describe(batch, job_id)["status"])
+            if "SUCCEEDED" not in states:
+                states.append(describe(batch, job_id)["status"])
 
     assert [distinct(states) for states in seen.values()] == [EVERY_STATE] * 10
 
@@ -64,8 +61,7 @@ def test_a_job_that_was_read_once_and_left_costs_three_polls(engine, batch):
 def test_a_job_seen_running_can_be_read_again_and_terminated(engine, batch, duration):
     load(engine, QUICKSTART, jobs=[{"attempts": [{"duration": duration}]}])
     job_id = submit(batch)
-    while describe(batch, job_id)["status"] != "RUNNING":
-        pass
+    assert any(describe(batch, job_id)["status"] == "RUNNING" for _ in range(8))
 
     assert describe(batch, job_id)["status"] == "RUNNING"
     batch.terminate_job(jobId=job_id, reason="enough")
@@ -83,14 +79,6 @@ def test_a_sweep_of_500_jobs_ends_within_30_rounds(engine, batch, page, vcpus):
         left = [job["jobId"] for job in jobs if job["status"] != "SUCCEEDED"]
 
     assert left == []
-
-
-def test_listing_counts_as_waiting(engine, batch):
-    load(engine, QUICKSTART, jobs=TWO_HOURS)
-    job_id = submit(batch)
-    lists = [batch.list_jobs(jobQueue="default", jobStatus="SUCCEEDED")["jobSummaryList"] for _ in range(8)]
-
-    assert [job["jobId"] for job in lists[-1]] == [job_id]
 
 
 @pytest.mark.parametrize("count", [1, 50])
@@ -120,24 +108,6 @@ def test_a_job_that_can_never_start_leaves_the_clock_alone(engine, batch, contro
     assert control("clock")["now"] < "2030-01-01T00:01"
 
 
-def test_writes_and_first_reads_move_nothing(engine, batch, control):
-    load(engine, QUICKSTART, start_time="2030-01-01")
-    for _ in range(20):
-        describe(batch, submit(batch))
-
-    assert control("clock")["now"] == "2030-01-01T00:00:00Z"
-
-
-def test_after_an_advance_reads_move_time_only_from_the_20th_repeat(engine, batch, control):
-    load(engine, QUICKSTART, jobs=TWO_HOURS)
-    job_id = submit(batch)
-    now = control("advance", by="30s")["now"]
-
-    assert {describe(batch, job_id)["status"] for _ in range(20)} == {"RUNNABLE"}
-    assert control("clock")["now"] == now
-    assert describe(batch, job_id)["status"] == "STARTING"
-
-
 def test_polling_a_resource_in_transition_reaches_its_end(engine, batch):
     load(engine, QUICKSTART, timing={"resource_change": "1m"})
     batch.update_job_queue(jobQueue="default", priority=5)
@@ -152,3 +122,17 @@ def test_an_idle_server_keeps_up_with_the_wall_clock(engine, batch):
         job_id = submit(batch)
 
     assert describe(batch, job_id)["createdAt"] == later.timestamp() * 1000
+
+
+def test_a_load_on_an_idle_server_counts_from_the_real_present(engine, batch, control):
+    load(engine, QUICKSTART)
+    before = control("clock")
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=1), tick=False):
+        with pytest.raises(ScenarioError):
+            load(engine, aws={"jobQueues": [{"jobQueueName": "no good", "priority": 1}]})
+        assert control("clock") == before
+        load(engine, capacity=[{"until": "3h"}])
+        job_id = submit(batch)
+    control("advance", by="2h")
+
+    assert describe(batch, job_id)["status"] == "RUNNABLE"

@@ -2,9 +2,10 @@ import threading
 
 import pytest
 
+from batchsim.scenario.errors import ScenarioError
 from batchsim.server.routes import ControlError
 from batchsim.sim import clock
-from tests.support import QUICKSTART, describe, load, submit
+from tests.support import QUICKSTART, describe, load, quickstart_with, submit
 
 START = {"start_time": "2030-01-01T00:00:00Z"}
 
@@ -25,15 +26,51 @@ def test_instant_settles_after_each_write_and_keeps_the_history(engine, batch):
     assert (job["status"], job["stoppedAt"] - job["startedAt"]) == ("SUCCEEDED", 7_200_000)
 
 
-def test_a_scaled_clock_runs_with_nobody_polling(engine, batch):
-    ended = threading.Event()
-    engine.listeners.append(lambda transition: transition.job.done and ended.set())
+def test_a_scaled_clock_survives_an_exception_in_an_event(engine, caplog):
+    later = threading.Event()
+    load(engine, clock="1000x")
+    with engine.lock:
+        engine.world.sim.clock.after(1000, lambda: 1 / 0)
+        engine.world.sim.clock.after(2000, later.set)
+
+    assert later.wait(30)
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_rate_that_is_too_high_for_the_machine_starves_no_call(engine, batch):
+    def endless():
+        sim.clock.after(1, endless)
+
+    load(engine, clock="999999x")
+    with engine.lock:
+        sim = engine.world.sim
+        endless()
     try:
-        load(engine, QUICKSTART, clock="100000x")
-        submit(batch)
-        assert ended.wait(10)
+        assert [batch.describe_job_queues()["jobQueues"] for _ in range(5)] == [[]] * 5
     finally:
-        engine.listeners.pop()
+        engine.reset()
+
+
+def test_time_ends_while_dates_can_still_be_printed(engine, batch, control):
+    load(engine, QUICKSTART, start_time="3000-01-01", jobs=[{"attempts": [{"duration": "3650d"}]}])
+    with pytest.raises(ScenarioError, match="virtual time ends at 9000-01-01"):
+        any(not control("advance", by="3650d") for _ in range(700))
+    job_id = submit(batch)
+
+    assert control("settle")["now"] < "9000"
+    assert describe(batch, job_id)["status"] == "RUNNING"
+
+
+def test_instances_keep_their_age_when_the_present_gets_another_date(engine, batch, control):
+    load(engine, quickstart_with(minvCpus=2), START)
+    batch.describe_job_queues()
+    control("advance", by="10m")
+    load(engine, start_time="2040-01-01", interruptions=[{"after": "1h"}])
+
+    control("advance", by="51m")
+    assert not engine.world.sim.fleet.lost
+    control("advance", by="2m")
+    assert engine.world.sim.fleet.lost
 
 
 def test_settle_runs_through_a_shortage_and_stops_when_the_last_job_ends(engine, batch, control):

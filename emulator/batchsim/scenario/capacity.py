@@ -1,13 +1,13 @@
 """The `capacity:` and `interruptions:` rules, as the fleet takes them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from batchsim.scenario.errors import ScenarioError
-from batchsim.scenario.matching import Match, parse_match
+from batchsim.scenario.matching import Match, MatchList, parse_match
 from batchsim.scenario.values import duration_ms
-from batchsim.sim.fleet import Interruption, Pool, Shortage
+from batchsim.sim.fleet import Interruption, InterruptionOf, Pool, Shortage
 from batchsim.sim.instances import Instance
 from batchsim.sim.simulation import Simulation
 from batchsim.sim.times import FOREVER, SECOND
@@ -52,16 +52,22 @@ def parse_capacity(data: Mapping[str, Any], place: str) -> CapacityRule:
     return CapacityRule(place, match, data.get("available", 0), data.get("probability", 1), *parse_window(data, place))
 
 
-def parse_interruption(data: Mapping[str, Any], place: str) -> Interruption:
+def parse_interruption(data: Mapping[str, Any], place: str) -> tuple[Match, Interruption]:
     if ("per_hour" in data) == ("after" in data):
         raise ScenarioError(f'{place}: give either "per_hour" or "after"')
-    match = parse_match(data, place)
-
-    def covers(instance: Instance) -> bool:
-        return match(lambda field: instance.serial if field == "instance" else _pool_field(instance.pool, field))
-
     after_ms = duration_ms(data["after"], f"{place}.after") if "after" in data else None
-    return Interruption(place, covers, data.get("per_hour", 0), after_ms)
+    return parse_match(data, place), Interruption(place, data.get("per_hour", 0), after_ms)
+
+
+def first_interruption(rules: Sequence[tuple[Match, Interruption]]) -> InterruptionOf:
+    """Indexed, because a replayed storm has a rule for each instance that it took."""
+    matches = MatchList([match for match, _ in rules])
+
+    def find(instance: Instance) -> Interruption | None:
+        at = matches.first(lambda field: instance.serial if field == "instance" else _pool_field(instance.pool, field))
+        return None if at is None else rules[at][1]
+
+    return find
 
 
 def _pool_field(pool: Pool, field: str) -> object:

@@ -54,6 +54,7 @@ def parse_fault(data: Mapping[str, Any], place: str) -> Fault:
     latency_ms, visible_ms, tasks_visible_ms = (duration_ms(data.get(key, 0), f"{place}.{key}") for key in EFFECTS[1:])
     from_ms, (until_ms, _) = parse_window(data, place)
     match = parse_match(data, place)
+    _check_operations(match, place)
     return Fault(
         source=place,
         match=match,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 from itertools import islice
 
+from batchsim.scenario.capacity import first_interruption
 from batchsim.scenario.faults import Fault, Faults
 from batchsim.scenario.model import Scenario
 from batchsim.scenario.rules import Rules, Runner
@@ -67,7 +68,7 @@ class World:
         self.rules.replace(scenario.jobs)
         self.faults = Faults(sim, scenario.faults)
         shortages = [shortage for rule in scenario.capacity if (shortage := rule.draw(sim))]
-        sim.fleet.set_rules(shortages, scenario.interruptions)
+        sim.fleet.set_rules(shortages, first_interruption(scenario.interruptions))
         for step in steps:
             step()
 

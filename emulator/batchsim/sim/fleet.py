@@ -53,9 +53,11 @@ class Interruption(NamedTuple):
     """Hosts are lost at a mean rate, or at a fixed age. Spot hosts are reclaimed; others fail."""
 
     source: str
-    covers: Callable[[Instance], bool]
     per_hour: float
     after_ms: int | None
+
+
+InterruptionOf = Callable[["Instance"], Interruption | None]
 
 
 class Fleet:
@@ -67,14 +69,14 @@ class Fleet:
         self.lost: deque[Instance] = deque(maxlen=KEPT_LOST_INSTANCES)
         self.launched = 0
         self.shortages: Sequence[Shortage] = ()
-        self.interruptions: Sequence[Interruption] = ()
+        self._interruption_of: InterruptionOf = lambda _: None
         self._counts: Counter[Pool] = Counter()
         self._shortages_by_pool: dict[Pool, list[Shortage]] = {}
         self._shortage_ends: list[Timer] = []
         self._waiters: dict[Callable[[], None], None] = {}
 
-    def set_rules(self, shortages: Sequence[Shortage], interruptions: Sequence[Interruption]) -> None:
-        self.shortages, self.interruptions = shortages, interruptions
+    def set_rules(self, shortages: Sequence[Shortage], interruption_of: InterruptionOf) -> None:
+        self.shortages, self._interruption_of = shortages, interruption_of
         self._shortages_by_pool.clear()
         for pool, count in self._counts.items():
             for shortage in self._shortages_of(pool):
@@ -124,7 +126,7 @@ class Fleet:
     def expose_to_interruptions(self, instance: Instance) -> None:
         sim = self.sim
         sim.clock.cancel(instance.interruption)
-        rule = next((rule for rule in self.interruptions if rule.covers(instance)), None)
+        rule = self._interruption_of(instance)
         if rule is None:
             return
         sim.rules_used.add(f"{rule.source}.match")
