@@ -133,12 +133,30 @@ def test_only_a_lost_answer_is_applied(engine, cloud, control, error, seen, jobs
     assert outcome(cloud.submit) == 200
 
 
-def test_a_late_job_is_absent_at_first_and_polling_reveals_it(engine, cloud):
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bad_day_replays_from_its_exact_scenario(engine, cloud, control, server, seed):
+    def run(scenario):
+        engine.reset()
+        load(engine, scenario)
+        client = type(cloud)(server)
+        seen = [outcome(client.submit) for _ in range(15)]
+        control("settle")
+        return seen, [(job["id"], job["state"], job["ended"]) for job in control("jobs")["jobs"]]
+
+    faults = [{"visible_after": "1d", "probability": 0.3}, {"error": "lost_answer", "probability": 0.3}]
+    day = {"extends": ["scarce", "realistic"], "interruptions": [{"per_hour": 0.3}], "faults": faults}
+    first = run(cloud.scenario | day | {"seed": seed, "start_time": START, "jobs": TWO_HOURS})
+
+    assert run(control("scenario")["replay"]) == first
+
+
+def test_a_late_job_is_absent_at_first_and_polling_reveals_it(engine, cloud, control):
     earlier = cloud.submit()
     load(engine, jobs=TWO_HOURS, faults=[{"visible_after": "30s", "times": 1}, {"error": "throttle", "calls": [1]}])
     # A read neither uses the first rule up nor escapes the second.
     assert outcome(cloud.state, earlier) == 429
     job = cloud.submit()
+    assert control("calls")["calls"][-1]["fault"] == "faults[0]"
     shown = [cloud.state(job) is not None for _ in range(6)]
     assert (shown[0], shown[-1]) == (False, True)
 

@@ -80,7 +80,15 @@ class World:
         try:
             call = route(cloud)
             operation, fault = call.operation, self.faults.decide(name, call.operation)
-            result = self._run(name, cloud, call, fault)
+            jobs_before = len(self.sim.jobs)
+            result = self._run(cloud, call, fault)
+            if call.writes:
+                if self.scenario.faults and (made := len(self.sim.jobs) - jobs_before):
+                    late = fault if fault and fault.hides else self.faults.decide(name, operation, made_job=True)
+                    self._hide(made, late)
+                    fault = fault or late
+                if self.mode.name == "instant":
+                    self.sim.settle()
         except ApiError as error:
             result = error
         except TooManyEvents as error:
@@ -96,7 +104,7 @@ class World:
         data = scenario.data
         return [self.cloud(name).prepare(data.get(name, {})) for name in CLOUDS if name in data or name in self.clouds]
 
-    def _run(self, name: str, cloud: Cloud, call: Call[Result], fault: Fault | None) -> Result:
+    def _run(self, cloud: Cloud, call: Call[Result], fault: Fault | None) -> Result:
         sim = self.sim
         if fault and fault.error and fault.error != "lost_answer":
             if fault.is_outage:
@@ -109,20 +117,14 @@ class World:
         ):
             sim.pacer.refused_until(until_ms)
             raise cloud.error("throttle")
-        if not call.writes:
-            return call.run()
         if sim.stored >= MAX_STORED_JOBS and call.operation.startswith(("Submit", "Create")):
             raise cloud.error("bad_request", f"batchsim stores at most {MAX_STORED_JOBS:,} jobs. Reset it.")
-        jobs_before = len(sim.jobs)
-        result = call.run()
-        if self.scenario.faults and (made := len(sim.jobs) - jobs_before):
-            late = fault if fault and fault.hides else self.faults.decide(name, call.operation, made_job=True)
-            for delay_ms, children_only in late.hides if late else ():
-                for job in islice(reversed(sim.jobs), made):
-                    sim.hide(job, delay_ms, children_only)
-        if self.mode.name == "instant":
-            sim.settle()
-        return result
+        return call.run()
+
+    def _hide(self, newest: int, fault: Fault | None) -> None:
+        for delay_ms, children_only in fault.hides if fault else ():
+            for job in islice(reversed(self.sim.jobs), newest):
+                self.sim.hide(job, delay_ms, children_only)
 
 
 def _wall_ms() -> int:
