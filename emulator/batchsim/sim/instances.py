@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from bisect import bisect_left, insort
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from batchsim.sim.simulation import Simulation
 
 Room = tuple[int, int, int]
+_Shelf = list[tuple[int, int, "Instance"]]
+"""Instances in order of their free memory, and then of their serial number."""
 
 
 class Instance:
@@ -92,8 +94,8 @@ class Group:
         """How long an instance may stand idle, if not for the scenario's `scale_in` time."""
         self._on_ready = on_ready
         self._on_gone = on_gone
-        # Booting instances, then ready ones, by the room they have left: a search looks at each shape only once.
-        self._shelves: tuple[dict[Room, OrderedDict[Instance, None]], ...] = ({}, {})
+        # Booting instances, then ready ones, by their free vCPUs and GPUs, which unlike memory take few values.
+        self._shelves: tuple[dict[tuple[int, int], _Shelf], ...] = ({}, {})
 
     def launch(self, pool: Pool, instance_id: str, boot_ms: int | None = None) -> Instance:
         """Ask `Fleet.shortage_of` first. With a `boot_ms` of 0 the instance is ready at once, without `on_ready`."""
@@ -114,9 +116,9 @@ class Group:
     def find_room(self, need: Need, ready: bool = True) -> Instance | None:
         """A ready (or else a booting) instance with room for `need`."""
         cpus, memory, gpus = need
-        for room, shelf in self._shelves[ready].items():
-            if cpus <= room[0] and memory <= room[1] and gpus <= room[2]:
-                return next(iter(shelf))
+        for (free_cpus, free_gpus), shelf in self._shelves[ready].items():
+            if cpus <= free_cpus and gpus <= free_gpus and memory <= shelf[-1][0]:
+                return shelf[bisect_left(shelf, (memory,))][2]
         return None
 
     def set_free(self, instance: Instance, free: Room) -> None:
@@ -193,17 +195,16 @@ class Group:
             self.terminate(instance)
 
     def _shelve(self, instance: Instance) -> None:
-        if instance.free[0] > 0:
-            shelves = self._shelves[instance.ready]
-            shelf = shelves.get(instance.free)
-            if shelf is None:
-                shelf = shelves[instance.free] = OrderedDict()
-            shelf[instance] = None
+        cpus, memory, gpus = instance.free
+        if cpus > 0:
+            insort(self._shelves[instance.ready].setdefault((cpus, gpus), []), (memory, instance.serial, instance))
 
     def _unshelve(self, instance: Instance) -> None:
-        if instance.free[0] > 0:
+        cpus, memory, gpus = instance.free
+        if cpus > 0:
             shelves = self._shelves[instance.ready]
-            shelf = shelves[instance.free]
-            del shelf[instance]
-            if not shelf:
-                del shelves[instance.free]
+            shelf = shelves[cpus, gpus]
+            if len(shelf) == 1:
+                del shelves[cpus, gpus]
+            else:
+                del shelf[bisect_left(shelf, (memory, instance.serial))]
