@@ -47,13 +47,15 @@ def place_of(path: Iterable[str | int]) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
-def suggest(word: object, choices: Iterable[object]) -> str:
+def suggest(word: object, choices: Iterable[object], otherwise: str | None = None) -> str:
     """The tail of a message about a word that is not one of the choices."""
     from difflib import get_close_matches
 
     names = {str(choice).lower(): str(choice) for choice in choices}
     nearest = get_close_matches(str(word)[:_LONGEST_MESSAGE].lower(), names, n=1)
-    return f'did you mean "{names[nearest[0]]}"?' if nearest else f"expected one of: {', '.join(names.values())}"
+    if nearest:
+        return f'did you mean "{names[nearest[0]]}"?'
+    return otherwise or f"expected one of: {', '.join(names.values())}"
 
 
 @cache

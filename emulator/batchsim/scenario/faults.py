@@ -12,9 +12,11 @@ from batchsim.scenario.values import duration_ms
 from batchsim.schema import load, suggest
 from batchsim.sim.journal import KEPT_PER_KIND
 from batchsim.sim.simulation import Simulation
-from batchsim.sim.times import FOREVER
+from batchsim.sim.times import FOREVER, format_duration
 
 EFFECTS = ("error", "latency", "visible_after", "tasks_visible_after")
+
+_BREAKS = {"drop": "connection dropped", "lost_answer": "answer lost"}
 
 
 class Fault(NamedTuple):
@@ -29,6 +31,20 @@ class Fault(NamedTuple):
     probability: float
     from_ms: int
     until_ms: int
+
+    @property
+    def breaks_connection(self) -> bool:
+        return self.error in _BREAKS
+
+    @property
+    def effect(self) -> str | None:
+        """In words, for the journal. A refusal speaks for itself."""
+        words = [f"{'tasks ' * tasks}hidden for {format_duration(for_ms)}" for for_ms, tasks in self.hides]
+        if self.latency_ms:
+            words.append(f"{format_duration(self.latency_ms)} late")
+        if self.error in _BREAKS:
+            words.append(_BREAKS[self.error])
+        return ", ".join(words) or None
 
     @property
     def only_hides(self) -> bool:
@@ -76,7 +92,8 @@ def _check_operations(match: Match, place: str) -> None:
         names = [name for cloud in match.globs.get("cloud", served) for name in served[cloud]["enum"]]
         # A call that goes to the AWS fallback is named with its service, as in `s3:PUT`.
         if ":" not in glob and not any(fnmatchcase(name, glob) for name in names):
-            raise ScenarioError(f'{place}.match.operation: "{glob[:80]}" matches no operation; {suggest(glob, names)}')
+            advice = suggest(glob, names, otherwise="schemas/scenario/operations.json lists them")
+            raise ScenarioError(f'{place}.match.operation: "{glob[:80]}" matches no operation; {advice}')
 
 
 class Faults:

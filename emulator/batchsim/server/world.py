@@ -97,8 +97,9 @@ class World:
             _log.exception("%s failed", operation)
             result = cloud.error("server_error", f"This is a bug in batchsim: {type(error).__name__} in {operation}.")
         code = result.code if isinstance(result, ApiError) else None
-        self.sim.journal.call(self.sim.clock.now_ms, name, operation, code, fault.source if fault else None)
-        return Answer(result, fault.latency_ms, fault.error in ("drop", "lost_answer")) if fault else Answer(result)
+        source, effect = (fault.source, fault.effect) if fault else (None, None)
+        self.sim.journal.call(self.sim.clock.now_ms, name, operation, code, source, effect)
+        return Answer(result, fault.latency_ms, fault.breaks_connection) if fault else Answer(result)
 
     def _prepare(self, scenario: Scenario) -> list[Callable[[], None]]:
         data = scenario.data

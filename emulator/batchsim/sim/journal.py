@@ -29,6 +29,8 @@ class CallMade(NamedTuple):
     operation: str
     error: str | None
     fault: str | None
+    effect: str | None
+    """What the fault did, where the error does not show it."""
 
 
 class Note(NamedTuple):
@@ -83,9 +85,11 @@ class Journal:
         self.order += 1
         self.transitions.add((self.order, time_ms, job, before, job.state, job.reason, len(job.attempts)))
 
-    def call(self, time_ms: int, cloud: str, operation: str, error: str | None, fault: str | None) -> None:
+    def call(
+        self, time_ms: int, cloud: str, operation: str, error: str | None, fault: str | None, effect: str | None
+    ) -> None:
         self.order += 1
-        self.calls.add((self.order, time_ms, cloud, operation, error, fault))
+        self.calls.add((self.order, time_ms, cloud, operation, error, fault, effect))
 
     def note(self, time_ms: int, kind: str, text: str) -> None:
         self.order += 1
