@@ -97,7 +97,7 @@ def test_python_values_are_understood():
         ("jobs: [{match: {index: '[10-20]'}}]", '"[10-20]" is not a number or a glob of digits'),
         ("jobs: [{match: {index: -1}}]", '"-1" is not a number'),
         ("interruptions: [{match: {instance: i-0abc}, after: 1h}]", 'match.instance: "i-0abc" is not a number'),
-        ("capacity: [{match: {cloud: oci}}]", 'capacity[0].match.cloud: "oci" is not valid'),
+        ("capacity: [{match: {cloud: oci}}]", 'capacity[0].match.cloud: "oci" is not aws, google or a list of them'),
         ("- seed: 1", "a scenario is a mapping"),
         ("seed: !!python/object/apply:os.getpid []", "line 1: could not determine a constructor"),
         ("jobs: [café]".encode("cp1252"), "save the file as UTF-8"),

@@ -10,8 +10,8 @@ def exit_codes(batch, job_id):
 
 def test_the_first_match_wins_and_unmatched_rules_are_reported(engine, batch, control):
     matches = [
-        {"cloud": "google"},
-        {"name": "train-*", "labels": {"team": "ml"}},
+        {"cloud": ["google", "oci"]},
+        {"cloud": ["oci", "aws"], "name": "train-*", "labels": {"team": "ml"}},
         {"name": ["a", "train-?"]},
         {"queue": "def*", "definition": "hello"},
     ]

@@ -17,6 +17,17 @@ def test_a_reset_lets_go_of_everything(engine, batch, control):
     assert simulation() is None
 
 
+def test_the_journal_picks_out_one_jobs_transitions(engine, batch):
+    load(engine, QUICKSTART, clock="instant")
+    for _ in range(3):
+        submit(batch)
+    sim = engine.world.sim
+    job = list(sim.jobs)[1]
+
+    states = [each.state for each in sim.journal.about({job})]
+    assert states == ["SUCCEEDED", "RUNNING", "STARTING", "RUNNABLE", "SUBMITTED"]
+
+
 def test_the_journal_events_and_logs_are_bounded_and_say_what_they_dropped(engine, batch, control, monkeypatch):
     monkeypatch.setattr(journal, "KEPT_PER_KIND", 4)
     monkeypatch.setattr(attempt, "KEPT_LOG_LINES", 2)

@@ -1,7 +1,9 @@
 """A bounded record of what happened and why."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
+from itertools import compress
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -67,6 +69,11 @@ class Log(Generic[Entry]):
     def __reversed__(self) -> Iterator[Entry]:
         return map(self._kind._make, reversed(self._rows))
 
+    def newest_where(self, field: str, among: Container[Any]) -> Iterator[Entry]:
+        """Newest first, the entries whose `field` is among these. The others are passed over without being made."""
+        values = map(itemgetter(self._kind._fields.index(field)), reversed(self._rows))
+        return map(self._kind._make, compress(reversed(self._rows), map(among.__contains__, values)))
+
     @property
     def dropped(self) -> int:
         return self.total - len(self._rows)
@@ -80,6 +87,10 @@ class Journal:
         self.calls = Log(CallMade)
         self.notes = Log(Note)
         self.order = 0
+
+    def about(self, jobs: Container["Job"]) -> Iterator[Transition]:
+        """The transitions of these jobs, newest first."""
+        return self.transitions.newest_where("job", jobs)
 
     def transition(self, time_ms: int, job: "Job", before: str) -> None:
         self.order += 1
