@@ -252,3 +252,18 @@ def test_a_job_takes_tags_but_its_children_do_not(aws, batch):
 def test_a_mistake_in_the_scenario_names_its_place(engine, section, text):
     with pytest.raises(ScenarioError, match=text):
         load(engine, aws=section)
+
+
+def test_active_definitions_can_be_deregistered_while_they_are_paged(batch):
+    for name in "ababa":
+        batch.register_job_definition(**definition(name))
+    seen = []
+
+    for page in batch.get_paginator("describe_job_definitions").paginate(status="ACTIVE", maxResults=2):
+        for each in page["jobDefinitions"]:
+            seen.append(each["jobDefinitionArn"].rpartition("/")[2])
+            batch.deregister_job_definition(jobDefinition=each["jobDefinitionArn"])
+
+    assert seen == ["a:3", "b:2", "a:2", "b:1", "a:1"]
+    assert batch.describe_job_definitions(jobDefinitionName="a", status="ACTIVE")["jobDefinitions"] == []
+    assert len(batch.describe_job_definitions(jobDefinitionName="a", status="INACTIVE")["jobDefinitions"]) == 3

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from batchsim.aws.batch import guesses, pagination
@@ -22,12 +24,14 @@ if TYPE_CHECKING:
 
 _STYLES = {"containerProperties": CONTAINER, "ecsProperties": ECS, "eksProperties": EKS}
 _KEPT_INACTIVE_MS = 180 * DAY
+_SERIAL = attrgetter("serial")
 
 
 class Definition:
     def __init__(self, region: Region, body: Json, revision: int) -> None:
         self.name: str = body["jobDefinitionName"]
         self.arn = region.arn(f"job-definition/{self.name}:{revision}")
+        self.serial = len(region.definitions.all)
         self.active = True
         self.erased_ms = FOREVER
         require(NAME.fullmatch(self.name), guesses.BAD_NAME, "Job definition")
@@ -70,6 +74,21 @@ class Definitions:
         self.all: list[Definition] = []
         """Oldest first."""
         self.revisions: dict[str, list[Definition]] = {}
+        self.all_active: list[Definition] = []
+        self.active_revisions: dict[str, list[Definition]] = {}
+        """Kept apart, because some clients register and deregister a definition for each job."""
+
+    def add(self, definition: Definition) -> None:
+        self.all.append(definition)
+        self.all_active.append(definition)
+        self.revisions.setdefault(definition.name, []).append(definition)
+        self.active_revisions.setdefault(definition.name, []).append(definition)
+
+    def deactivate(self, definition: Definition, erased_ms: int) -> None:
+        if definition.active:
+            for each in (self.all_active, self.active_revisions[definition.name]):
+                del each[bisect_left(each, definition.serial, key=_SERIAL)]
+        definition.active, definition.erased_ms = False, erased_ms
 
     def find(self, reference: str) -> Definition | None:
         """By `name:revision` or its ARN."""
@@ -83,9 +102,8 @@ class Definitions:
     def active(self, reference: str) -> Definition:
         """Without a revision, the latest active one."""
         name = self._region.name_in(reference, "job-definition")
-        for definition in reversed(self.revisions.get(name, ())):
-            if definition.active:
-                return definition
+        if revisions := self.active_revisions.get(name):
+            return revisions[-1]
         if ":" not in name:
             raise Refused(guesses.DEFINITION_NAME_NOT_FOUND.format(name))
         found = self.find(name)
@@ -109,9 +127,8 @@ def put_definition(region: Region, body: Json, declared: bool = False) -> Defini
     earlier = definitions.revisions.get(name, [])
     definition = Definition(region, body, 1 if declared else len(earlier) + 1)
     while declared and earlier:
-        earlier.pop().erased_ms = 0
-    definitions.revisions.setdefault(name, []).append(definition)
-    definitions.all.append(definition)
+        definitions.deactivate(earlier.pop(), erased_ms=0)
+    definitions.add(definition)
     return definition
 
 
@@ -127,11 +144,12 @@ def describe_job_definitions(region: Region, body: Json) -> Json:
     if references := body.get("jobDefinitions"):
         require_at_most("jobDefinitions", references, 100)
         require(not body.get("jobDefinitionName"), guesses.BOTH, "jobDefinitions", "jobDefinitionName")
-        found = list(dict.fromkeys(filter(None, map(definitions.find, reversed(references)))))
+        found = sorted(dict.fromkeys(filter(None, map(definitions.find, references))), key=_SERIAL)
     elif name := body.get("jobDefinitionName"):
-        found = definitions.revisions.get(region.name_in(name, "job-definition"), [])
+        by_name = definitions.active_revisions if status == "ACTIVE" else definitions.revisions
+        found = by_name.get(region.name_in(name, "job-definition"), [])
     else:
-        found = definitions.all
+        found = definitions.all_active if status == "ACTIVE" else definitions.all
     chosen = (
         (position, each)
         for position, each in _backwards(found, start)
@@ -146,13 +164,13 @@ def deregister_job_definition(region: Region, body: Json) -> Json:
     require(":" in region.name_in(reference, "job-definition"), guesses.NEEDS_REVISION, reference)
     definition = region.definitions.find(reference)
     if definition and definition.active:
-        definition.active, definition.erased_ms = False, region.sim.clock.now_ms + _KEPT_INACTIVE_MS
+        region.definitions.deactivate(definition, region.sim.clock.now_ms + _KEPT_INACTIVE_MS)
     return {}
 
 
 def _backwards(items: Sequence[Definition], start: int | None) -> Iterator[tuple[int, Definition]]:
-    end = len(items) if start is None else min(len(items), start + 1)
-    return ((position, items[position]) for position in reversed(range(end)))
+    end = len(items) if start is None else bisect_right(items, start, key=_SERIAL)
+    return ((each.serial, each) for each in map(items.__getitem__, reversed(range(end))))
 
 
 def _read_properties(body: Json) -> tuple[Task, Nodes | None, Json]:
