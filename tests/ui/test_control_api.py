@@ -140,6 +140,13 @@ def test_log_and_journal(remote, batch):
     assert "request" not in {entry["kind"] for entry in remote("journal", requests=False)["entries"]}
 
 
+def test_the_journal_says_what_a_fault_did(engine, remote, batch):
+    load(engine, QUICKSTART, faults=[{"latency": "1ms"}])
+    submit(batch)
+
+    assert remote("calls")["calls"][0]["text"] == "aws SubmitJob: 1ms late (faults[0])"
+
+
 def test_any_page_of_any_state_agrees_with_a_plain_scan(engine, control):
     chance = Random(0)
     submit_many(engine, (f"{chance.choice(['bad', 'quick', 'quick', 'long'])}-{number}" for number in range(9000)))
@@ -171,6 +178,8 @@ def test_the_work_of_a_look_does_not_grow_with_the_jobs(engine, control):
             control("timeline")
             control("jobs", state="waiting", offset=engine.world.sim.stored - 30, limit=25)
             control("job", job_id="a-7")
+            control("detail", job_id="a-7")
+            control("events", job_id="a-7")
         finally:
             sys.setprofile(None)
         return len(events)

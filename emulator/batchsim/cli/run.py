@@ -76,16 +76,16 @@ def _serve(stack: ExitStack, engine: "Engine", allowed: tuple[str, ...], skip_sl
 
 def _remarks(engine: "Engine", failed: bool, reported: bool) -> Iterator[str]:
     """Rules that had no effect and, after a failure, what went wrong in the cloud."""
+    from batchsim.server import views
     from batchsim.sim.explain import explain
     from batchsim.sim.job import Phase
-    from batchsim.sim.times import rfc3339
 
     sim = engine.world.sim
     yield from engine.world.scenario.unused(sim.rules_used)
     if failed and sim.journal.calls.total:
         yield from map(explain, islice((job for job in sim.jobs if job.phase is not Phase.SUCCEEDED), _SHOWN))
         for call in [call for call in sim.journal.calls if call.fault][-_SHOWN:]:
-            yield f"{call.fault} struck a call of {call.operation} at {rfc3339(call.time_ms)}."
+            yield "an API fault at {time}: {text}".format_map(views.entry(call))
         hint = "" if reported else " --report FILE saves the timeline."
         yield f"the command failed under --seed {sim.streams.seed}.{hint}"
 

@@ -80,7 +80,8 @@ def entry(entry: Transition | CallMade | Note) -> Json:
     if isinstance(entry, Note):
         return {"time": time, "kind": entry.kind, "text": entry.text}
     if isinstance(entry, CallMade):
-        outcome = (f": {entry.error}" if entry.error else "") + (f" ({entry.fault})" if entry.fault else "")
+        said = ", ".join(filter(None, (entry.error, entry.effect)))
+        outcome = (f": {said}" if said else "") + (f" ({entry.fault})" if entry.fault else "")
         fields = {"cloud": entry.cloud, "operation": entry.operation, "error": entry.error, "fault": entry.fault}
         return {"time": time, "kind": "request", "text": f"{entry.cloud} {entry.operation}{outcome}", **fields}
     change = f"{entry.before} -> {entry.state}" if entry.before not in ("", entry.state) else entry.state

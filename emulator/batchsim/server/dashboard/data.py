@@ -63,12 +63,11 @@ def details(sim: Simulation, jobs: Iterable[Job]) -> dict[str, Json]:
     """The side panel of each job, by id, from one pass back through the journal."""
     histories: dict[Job, list[Transition]] = {job: [] for job in jobs}
     unborn = len(histories)
-    for transition in reversed(sim.journal.transitions):
+    for transition in sim.journal.about(histories):
+        histories[transition.job].append(transition)
+        unborn -= not transition.before
         if not unborn:
             break
-        if transition.job in histories:
-            histories[transition.job].append(transition)
-            unborn -= not transition.before
     return {job.id: _detail(job, history[:_HISTORY][::-1]) for job, history in histories.items()}
 
 
