@@ -3,7 +3,7 @@
 const PHASES = ["waiting", "starting", "running", "stopping", "succeeded", "failed", "cancelled"];
 const PAGE_SIZE = 25;
 const POLL_MS = 1000;
-const SLOWEST_POLL_MS = 4000;
+const SLOWEST_POLL_MS = 3000;
 
 const saved = JSON.parse(byId("saved").textContent);
 const source = saved ? new SavedSource(saved) : new LiveSource();
@@ -58,10 +58,13 @@ async function refresh() {
     if (!pointerIsDown) draw(view, detail);
   } catch (error) {
     if (turn !== latestRefresh) return;
+    // So may the job in view.
+    if (error.status === 404 && (chosen || parent)) {
+      await change(chosen ? { chosen: null } : START);
+      return say("refusal", error.message);
+    }
     byId("unlock").hidden = error.status !== 403;
     say("trouble", error.status === 403 ? null : error.message);
-    // So may the job in view.
-    if (error.status === 404) Object.assign(choices, chosen ? { chosen: null } : START);
   }
 }
 
