@@ -2,9 +2,8 @@
 
 from batchsim.aws.batch.region import Region
 from batchsim.aws.batch.scheduling.instance_ids import Host, private_dns_name, private_ip
-from batchsim.aws.protocols import present
 from batchsim.sim.times import rfc3339
-from batchsim.wire.calls import ApiError, Json
+from batchsim.wire.calls import ApiError, Json, present
 
 _STATE_CODES = {"pending": 0, "running": 16, "terminated": 48}
 

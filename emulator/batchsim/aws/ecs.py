@@ -7,10 +7,10 @@ from batchsim.aws.batch.jobs.attempt import BatchAttempt
 from batchsim.aws.batch.region import Region
 from batchsim.aws.batch.resources.environments import Environment
 from batchsim.aws.batch.scheduling.instance_ids import Host
-from batchsim.aws.protocols import bad_parameter, present
+from batchsim.aws.protocols import bad_parameter
 from batchsim.sim.outcome import Ending
 from batchsim.sim.times import SECOND
-from batchsim.wire.calls import ApiError, Json
+from batchsim.wire.calls import ApiError, Json, present
 
 Thing = TypeVar("Thing", BatchAttempt, Host)
 

@@ -7,11 +7,11 @@ from itertools import islice, tee
 
 from batchsim.aws.batch.jobs.log_streams import DEFAULT_GROUP, IDS_PER_MS, Event, Stream, events_of
 from batchsim.aws.batch.region import Region
-from batchsim.aws.protocols import bad_parameter, present
+from batchsim.aws.protocols import bad_parameter
 from batchsim.sim.job import Job
 from batchsim.sim.outcome import LogLine
 from batchsim.sim.times import FOREVER
-from batchsim.wire.calls import ApiError, Json
+from batchsim.wire.calls import ApiError, Json, present
 
 _MOST_EVENTS = 10_000
 _MOST_STREAMS = 50

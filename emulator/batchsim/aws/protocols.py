@@ -73,11 +73,6 @@ def refusal(request: Request, service: str, error: ApiError, request_id: str) ->
     return xml_answer(*envelopes[protocol], request_id, status=status)
 
 
-def present(**fields: object) -> Json:
-    """AWS leaves out a member that has no value."""
-    return {key: value for key, value in fields.items() if value is not None}
-
-
 def _is_form(request: Request) -> bool:
     return bool(request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"))
 

@@ -9,9 +9,10 @@ from batchsim.oci.plans import UPDATE_ALL
 from batchsim.oci.scheduled_job import ScheduledJob
 from batchsim.oci.work_request import WorkRequest
 from batchsim.sim.times import SECOND
-from batchsim.wire.calls import Json
+from batchsim.wire.calls import Json, present
 
 _ONLY_IN_FULL_JOB = ("description", "recurringRule", "isSubcompartmentIncluded")
+_NO_TAGS: Json = {"freeformTags": {}, "definedTags": {}, "systemTags": {}}
 _COLLECTIONS = {"INSTANCE": "managedInstances", "GROUP": "managedInstanceGroups"}
 _UPDATE_COUNTS = {
     f"{kind}UpdatesAvailable": step.operation
@@ -20,9 +21,8 @@ _UPDATE_COUNTS = {
 
 
 def job_summary(job: ScheduledJob) -> Json:
-    return _present(
-        {"id": job.id, "freeformTags": {}, "definedTags": {}, "systemTags": {}, "isManagedByAutonomousLinux": False}
-        | {key: value for key, value in job.definition.fields.items() if key not in _ONLY_IN_FULL_JOB},
+    given = {key: value for key, value in job.definition.fields.items() if key not in _ONLY_IN_FULL_JOB}
+    return {"id": job.id, **_NO_TAGS, "isManagedByAutonomousLinux": False, **given} | present(
         lifecycleState="ACTIVE" if job.active else "INACTIVE",
         isRestricted=job.restricted,
         timeCreated=_time(job.created_ms),
@@ -39,8 +39,7 @@ def job(job: ScheduledJob) -> Json:
 
 def request_summary(request: WorkRequest) -> Json:
     run, children = request.run, request.children
-    return _present(
-        {},
+    return present(
         id=request.id,
         operationType=request.step.operation,
         status=request.state,
@@ -61,8 +60,7 @@ def request_summary(request: WorkRequest) -> Json:
 
 def request(request: WorkRequest) -> Json:
     run, top = request.run, request.parent is None
-    return _present(
-        request_summary(request) | dict(run.links if top else {}),
+    return {**request_summary(request), **(run.links if top else {})} | present(
         resources=[_resource(target, part) for target, part in request.targets()],
         packageNames=request.step.packages or None,
         retryIntervals=run.retry_minutes if top and run.retry_minutes else None,
@@ -102,8 +100,7 @@ def logs(request: WorkRequest) -> list[Json]:
 
 def instance_summary(instance: Instance) -> Json:
     group = instance.group
-    return _present(
-        _managed(instance, instance.daily_job),
+    return _managed(instance, instance.daily_job) | present(
         tenancyId=instance.region.tenancy.id,
         status=instance.status,
         architecture=instance.platform.architecture,
@@ -117,8 +114,9 @@ def instance_summary(instance: Instance) -> Json:
 
 def instance(instance: Instance) -> Json:
     region = instance.region
-    return _present(
-        instance_summary(instance) | {key: instance.updates.get(kind, 0) for key, kind in _UPDATE_COUNTS.items()},
+    counts = {key: instance.updates.get(kind, 0) for key, kind in _UPDATE_COUNTS.items()}
+    return instance_summary(instance) | present(
+        **counts,
         softwareSources=_sources(instance),
         scheduledJobCount=len(region.jobs.serials("managedInstanceId", instance.id)),
         workRequestCount=len(region.requests.serials("resourceId", instance.id)),
@@ -130,8 +128,7 @@ def instance(instance: Instance) -> Json:
 
 
 def group_summary(group: Group) -> Json:
-    return _present(
-        {"freeformTags": {}, "definedTags": {}, "systemTags": {}} | _managed(group, None),
+    return (_NO_TAGS | _managed(group, None)) | present(
         lifecycleState="ACTIVE",
         archType=group.platform.architecture,
         vendorName=group.platform.vendor,
@@ -152,9 +149,8 @@ def group(group: Group) -> Json:
 
 def _managed(thing: Managed, daily_job: ScheduledJob | None) -> Json:
     job_id = daily_job.id if daily_job else None
-    settings = _present({}, isDataCollectionAuthorized=thing.collects_data, scheduledJobId=job_id)
-    return _present(
-        dict(thing.echoed),
+    settings = present(isDataCollectionAuthorized=thing.collects_data, scheduledJobId=job_id)
+    return thing.echoed | present(
         id=thing.id,
         displayName=thing.name,
         compartmentId=thing.compartment_id,
@@ -172,8 +168,9 @@ def _sources(thing: Managed) -> list[Json]:
 def _resource(target: Target, request: WorkRequest) -> Json:
     success = "DELETED" if request.definition == "UNREGISTER_MANAGED_INSTANCE" else "UPDATED"
     collection = _COLLECTIONS.get(target.entity_type)
-    return _present(
-        {"entityType": target.entity_type, "identifier": target.id},
+    return present(
+        entityType=target.entity_type,
+        identifier=target.id,
         actionType={"SUCCEEDED": success, "FAILED": "FAILED", "CANCELED": "RELATED"}.get(request.state, "IN_PROGRESS"),
         entityUri=f"/20220901/{collection}/{target.id}" if collection else None,
     )
@@ -188,15 +185,8 @@ def _visible_ids(requests: Sequence[WorkRequest]) -> list[str]:
     return [request.id for request in requests if not request.hidden]
 
 
-def _present(base: Json, **members: object) -> Json:
-    """Adds to `base` the members that have a value."""
-    for key, value in members.items():
-        if value is not None:
-            base[key] = value
-    return base
-
-
 def _time(time_ms: int | None) -> str | None:
+    """Unlike `rfc3339`, always with milliseconds."""
     if time_ms is None:
         return None
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(time_ms // SECOND))}.{time_ms % SECOND:03}Z"

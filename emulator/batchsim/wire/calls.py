@@ -63,3 +63,8 @@ class Cloud(Protocol):
 
     def find_jobs(self, job_id: str) -> Sequence[Job]:
         """The jobs that a person could mean by this id, in any account, project or region."""
+
+
+def present(**members: object) -> Json:
+    """The members that have a value. AWS and OCI leave the others out."""
+    return {key: value for key, value in members.items() if value is not None}

@@ -13,9 +13,8 @@ from batchsim.aws.batch.errors import (
     require_distinct,
     require_one_of,
 )
-from batchsim.aws.protocols import present
 from batchsim.sim.catalogue import Need
-from batchsim.wire.calls import Json
+from batchsim.wire.calls import Json, present
 
 # millicpus: MiB
 _FARGATE_SIZES = {

@@ -10,11 +10,10 @@ from batchsim.aws.batch.jobs.base import TIMED_OUT
 from batchsim.aws.batch.jobs.log_streams import Stream
 from batchsim.aws.batch.scheduling.instance_ids import Host
 from batchsim.aws.batch.tags import Tags
-from batchsim.aws.protocols import present
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.instances import Instance
 from batchsim.sim.outcome import Ending, Outcome
-from batchsim.wire.calls import Json
+from batchsim.wire.calls import Json, present
 
 if TYPE_CHECKING:
     from batchsim.aws.batch.jobs.job import BatchJob

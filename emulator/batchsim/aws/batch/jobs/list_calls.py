@@ -12,8 +12,7 @@ from batchsim.aws.batch.jobs.index import CODES, JobIndex, Rows
 from batchsim.aws.batch.jobs.job import BatchJob
 from batchsim.aws.batch.operations import operation
 from batchsim.aws.batch.region import Region
-from batchsim.aws.protocols import present
-from batchsim.wire.calls import Json
+from batchsim.wire.calls import Json, present
 
 TIME_FILTERS = ("BEFORE_CREATED_AT", "AFTER_CREATED_AT")
 

@@ -13,9 +13,8 @@ from batchsim.aws.batch.jobs.base import DISPATCHED, Moment
 from batchsim.aws.batch.jobs.events import derived_uuid
 from batchsim.aws.batch.jobs.index import CODES, STATES
 from batchsim.aws.batch.scheduling.instance_ids import private_dns_name, private_ip
-from batchsim.aws.protocols import present
 from batchsim.sim.times import FOREVER
-from batchsim.wire.calls import Json
+from batchsim.wire.calls import Json, present
 
 if TYPE_CHECKING:
     from batchsim.aws.batch.jobs.job import BatchJob

@@ -13,13 +13,12 @@ from batchsim.aws.batch.jobs.base import DISPATCHED, TIMED_OUT, Moment, QueuedJo
 from batchsim.aws.batch.scheduling.blocked_reasons import Lack, Obstacle
 from batchsim.aws.batch.service_jobs.environments import ANY_INSTANCE, ServiceEnvironment
 from batchsim.aws.batch.service_jobs.quota_shares import QuotaShare
-from batchsim.aws.protocols import present
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.catalogue import Need
 from batchsim.sim.journal import Transition
 from batchsim.sim.outcome import Ending
 from batchsim.sim.times import SECOND
-from batchsim.wire.calls import Json
+from batchsim.wire.calls import Json, present
 
 _NO_ROOM = Need(0, 0)
 _RECENT_PREEMPTIONS = 10
