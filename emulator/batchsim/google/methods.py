@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from batchsim.google import guesses
 from batchsim.google.errors import invalid
 from batchsim.google.messages import Message, kind
+from batchsim.wire.calls import operation_name
 from batchsim.wire.paging import BadToken
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def method(
     """Registers `get_job` as GetJob. `returns` is a full message name, or a bare one from the service's package."""
 
     def register(handler: Handler) -> Handler:
-        name = handler.__name__.title().replace("_", "")
+        name = operation_name(handler)
         verb, pattern = url.split()
         for version in versions:
             full_service = service.format(version=version)

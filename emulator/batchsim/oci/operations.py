@@ -12,7 +12,7 @@ from batchsim.oci.region import Region
 from batchsim.oci.runs import FULL, run_now
 from batchsim.oci.table import Resource, Row, Table
 from batchsim.sim.simulation import MAX_STORED_JOBS
-from batchsim.wire.calls import ApiError, Json
+from batchsim.wire.calls import ApiError, Json, operation_name
 
 
 class Reply(NamedTuple):
@@ -57,7 +57,7 @@ OPERATIONS: dict[str, Handler] = {}
 
 def operation(handler: Handler) -> Handler:
     """Serves `get_work_request` as GetWorkRequest. The handler checks everything before it changes anything."""
-    OPERATIONS[handler.__name__.title().replace("_", "")] = handler
+    OPERATIONS[operation_name(handler)] = handler
     return handler
 
 

@@ -68,3 +68,8 @@ class Cloud(Protocol):
 def present(**members: object) -> Json:
     """The members that have a value. AWS and OCI leave the others out."""
     return {key: value for key, value in members.items() if value is not None}
+
+
+def operation_name(handler: Callable[..., object]) -> str:
+    """Every cloud serves a function such as `submit_job` as SubmitJob."""
+    return handler.__name__.title().replace("_", "")

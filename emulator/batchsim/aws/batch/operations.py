@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from batchsim.wire.calls import Json
+from batchsim.wire.calls import Json, operation_name
 
 if TYPE_CHECKING:
     from batchsim.aws.batch.region import Region
@@ -24,7 +24,7 @@ OPERATIONS: dict[str, Operation] = {}
 
 def operation(handler: Handler) -> Handler:
     """Serves `submit_job` as SubmitJob. The handler gets a body of the right shape, and checks before it changes."""
-    name = handler.__name__.title().replace("_", "")
+    name = operation_name(handler)
     writes = not name.startswith(("Describe", "List", "Get"))
     OPERATIONS[name.lower()] = Operation(name, handler, writes, f"aws/batch.json#/definitions/{name}Request")
     return handler
