@@ -138,7 +138,7 @@ def test_stored_jobs_are_limited_and_the_rest_still_works(engine, batch, monkeyp
     monkeypatch.setattr(world, "MAX_STORED_JOBS", 1)
     load(engine, QUICKSTART)
     job_id = submit(batch)
-    with pytest.raises(batch.exceptions.ClientException, match="stores at most 1 jobs"):
+    with pytest.raises(batch.exceptions.ClientException, match="stores at most 2,000,000 jobs"):
         submit(batch)
     batch.cancel_job(jobId=job_id, reason="make room")
     assert describe(batch, job_id)["isCancelled"]

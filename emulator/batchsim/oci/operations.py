@@ -9,9 +9,9 @@ from batchsim.oci import guesses
 from batchsim.oci.errors import require
 from batchsim.oci.plans import Plan
 from batchsim.oci.region import Region
-from batchsim.oci.runs import FULL, run_now
+from batchsim.oci.runs import run_now
 from batchsim.oci.table import Resource, Row, Table
-from batchsim.sim.simulation import MAX_STORED_JOBS
+from batchsim.sim.simulation import MAX_STORED_JOBS, STORE_FULL
 from batchsim.wire.calls import ApiError, Json, operation_name
 
 
@@ -43,7 +43,7 @@ class Asked:
         return found
 
     def require_room(self) -> None:
-        require(self.region.sim.stored < MAX_STORED_JOBS, FULL)
+        require(self.region.sim.stored < MAX_STORED_JOBS, STORE_FULL)
 
     def start(self, plan: Plan) -> Reply:
         self.require_room()

@@ -13,15 +13,13 @@ from batchsim.oci.inventory import Group, Instance
 from batchsim.oci.plans import Plan, plan_again
 from batchsim.oci.work_request import WorkRequest
 from batchsim.sim.clock import Timer
-from batchsim.sim.simulation import MAX_STORED_JOBS, Change
+from batchsim.sim.simulation import Change
 from batchsim.sim.times import MINUTE, rfc3339
 from batchsim.wire.calls import Json
 
 if TYPE_CHECKING:
     from batchsim.oci.region import Region
     from batchsim.oci.scheduled_job import ScheduledJob
-
-FULL = f"batchsim stores at most {MAX_STORED_JOBS:,} jobs. Reset it."
 
 
 class Upcoming(Change):

@@ -9,11 +9,11 @@ from batchsim.oci import guesses
 from batchsim.oci.inventory import Compartment, Group, Instance, Target
 from batchsim.oci.plans import UPDATE_ALL, Plan, Planner, Step
 from batchsim.oci.recurrence import Recurrence
-from batchsim.oci.runs import FULL, Run, Upcoming
+from batchsim.oci.runs import Run, Upcoming
 from batchsim.oci.table import Fact
 from batchsim.sim.clock import Timer
 from batchsim.sim.pacing import ASSERTING_REPEATS
-from batchsim.sim.simulation import MAX_STORED_JOBS
+from batchsim.sim.simulation import MAX_STORED_JOBS, STORE_FULL
 from batchsim.sim.times import DAY
 from batchsim.wire.calls import Json
 
@@ -172,7 +172,7 @@ class ScheduledJob:
         if sim.stored < MAX_STORED_JOBS:
             self.run(recurring=self.recurrence is not None)
         else:
-            sim.journal.note(sim.clock.now_ms, "limit", f'"{self.name}" did not run: {FULL}')
+            sim.journal.note(sim.clock.now_ms, "limit", f'"{self.name}" did not run: {STORE_FULL}')
         if self.recurrence and (next_ms := self.recurrence.after(sim.clock.now_ms)):
             self.schedule(next_ms, self.recurrence)
         else:

@@ -7,7 +7,7 @@ import orjson
 from batchsim.server import access
 from batchsim.server.engine import Engine
 from batchsim.server.routes import PREFIX
-from batchsim.wire.http import MAX_BODY_BYTES, Request, Response
+from batchsim.wire.http import BODY_TOO_LARGE, MAX_BODY_BYTES, Request, Response
 
 LOOPBACK = re.compile(r"((?:[a-z0-9.-]+\.)?localhost|127(?:\.[0-9]{1,3}){3}|\[::1\]|::1)(:[0-9]+)?", re.IGNORECASE)
 # Clients that come through the TLS proxy still name the real service, and no web page can serve itself from there.
@@ -52,5 +52,5 @@ class Gateway:
         if not access.admitted(self.engine.options.token, headers) and request.path not in _OPEN_PATHS:
             return 403, access.REFUSAL
         if len(request.body) > MAX_BODY_BYTES:
-            return 413, f"batchsim takes request bodies of at most {MAX_BODY_BYTES // 2**20} MiB."
+            return 413, BODY_TOO_LARGE
         return None

@@ -12,7 +12,7 @@ from batchsim.scenario.model import Scenario
 from batchsim.scenario.rules import Rules, Runner
 from batchsim.scenario.values import ClockMode
 from batchsim.sim.clock import TooManyEvents
-from batchsim.sim.simulation import MAX_STORED_JOBS, Simulation
+from batchsim.sim.simulation import MAX_STORED_JOBS, STORE_FULL, Simulation
 from batchsim.sim.times import SECOND
 from batchsim.wire.calls import Answer, ApiError, Call, Cloud, Result
 from batchsim.wire.options import Options
@@ -119,7 +119,7 @@ class World:
             sim.pacer.refused_until(until_ms)
             raise cloud.error("throttle")
         if sim.stored >= MAX_STORED_JOBS and call.operation.startswith(("Submit", "Create")):
-            raise cloud.error("bad_request", f"batchsim stores at most {MAX_STORED_JOBS:,} jobs. Reset it.")
+            raise cloud.error("bad_request", STORE_FULL)
         return call.run()
 
     def _hide(self, newest: int, fault: Fault | None) -> None:

@@ -14,6 +14,7 @@ from batchsim.sim.streams import Streams
 from batchsim.sim.times import MINUTE, SECOND
 
 MAX_STORED_JOBS = 2_000_000
+STORE_FULL = f"batchsim stores at most {MAX_STORED_JOBS:,} jobs. Reset it."
 
 
 class Timing(NamedTuple):

@@ -14,7 +14,7 @@ from batchsim.server.listeners import open_grpc, open_http
 from batchsim.testing import target
 from batchsim.testing.target import Reply, Target
 from batchsim.wire.calls import Answer, Json
-from batchsim.wire.http import MAX_BODY_BYTES, Request, Response
+from batchsim.wire.http import BODY_TOO_LARGE, MAX_BODY_BYTES, Request, Response
 
 
 class LocalTarget(Target):
@@ -31,8 +31,7 @@ class LocalTarget(Target):
 
     def http(self, request: Request) -> Response:
         if len(request.body) > MAX_BODY_BYTES:
-            message = f"batchsim takes request bodies of at most {MAX_BODY_BYTES // 2**20} MiB."
-            return self.engine.refuse(request, "bad_request", message)
+            return self.engine.refuse(request, "bad_request", BODY_TOO_LARGE)
         return self._following(lambda: self.engine.handle(request))
 
     def rpc(self, method: str, payload: bytes) -> Answer[bytes]:

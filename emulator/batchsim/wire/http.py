@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 """Room for one of boto3's 8 MiB upload parts on its way to the AWS fallback."""
+BODY_TOO_LARGE = f"batchsim takes request bodies of at most {MAX_BODY_BYTES // 2**20} MiB."
 
 
 class Headers(Protocol):

@@ -18,7 +18,7 @@ from batchsim.aws.batch.region import Region
 from batchsim.aws.batch.resources.consumables import Consumable, add_requirements
 from batchsim.aws.batch.resources.queues import SAGEMAKER, Queue, open_queue
 from batchsim.aws.batch.tags import MOST_TAGS, check_tags
-from batchsim.sim.simulation import MAX_STORED_JOBS
+from batchsim.sim.simulation import MAX_STORED_JOBS, STORE_FULL
 from batchsim.wire.calls import Json
 
 _JOB_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
@@ -35,7 +35,7 @@ def submit_job(region: Region, body: Json) -> Json:
     spec, name, sim = _spec(region, body), body["jobName"], region.sim
     dependencies = _dependencies(region, spec) if spec.depends_on else ()
     if spec.size and sim.stored + region.unspawned + spec.size > MAX_STORED_JOBS:
-        raise Refused(f"batchsim stores at most {MAX_STORED_JOBS:,} jobs. Reset it.")
+        raise Refused(STORE_FULL)
     for task in [each.task for each in spec.nodes.ranges] if spec.nodes else (spec.task,):
         for target in task.log_targets:
             if target:
