@@ -16,14 +16,13 @@ from batchsim.sim.pacing import ASSERTING_REPEATS
 from batchsim.sim.simulation import Simulation
 from batchsim.sim.times import END_OF_TIME, FOREVER, format_duration, rfc3339
 from batchsim.wire.calls import Answer, ApiError, Call, Cloud, Json, Result
-from batchsim.wire.http import Request, Response
+from batchsim.wire.http import GOOGLE_AND_OCI_PATHS, OCI_PATH, Request, Response
 from batchsim.wire.options import Options
 
 if TYPE_CHECKING:
     from batchsim.server.delivery import Outbox
 
 _LAST_EVENTS_SECONDS = 0.5
-_OTHER_CLOUDS = ("/v1/projects/", "/v1alpha/", "/v2/", "/20220901/")
 
 
 class Engine:
@@ -167,6 +166,6 @@ class Engine:
 def cloud_of(request: Request) -> str:
     path = request.path
     # The signature counts as well, because an S3 bucket may be called 20220901.
-    if not path.startswith(_OTHER_CLOUDS) or request.headers.get("authorization", "").startswith("AWS4"):
+    if not path.startswith(GOOGLE_AND_OCI_PATHS) or request.headers.get("authorization", "").startswith("AWS4"):
         return "aws"
-    return "oci" if path.startswith("/20220901/") else "google"
+    return "oci" if path.startswith(OCI_PATH) else "google"

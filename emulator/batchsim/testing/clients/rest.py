@@ -13,9 +13,7 @@ from batchsim.testing import target
 from batchsim.testing.clients import hosts
 from batchsim.testing.patches import Patches
 from batchsim.testing.target import Dropped
-from batchsim.wire.http import Request, Response
-
-_CLOUD_PATHS = ("/v1/projects/", "/v1alpha/", "/v2/", "/20220901/")
+from batchsim.wire.http import GOOGLE_AND_OCI_PATHS, Request, Response
 
 
 def install(patches: Patches) -> None:
@@ -31,7 +29,7 @@ def _is_ours(url: str) -> bool:
     parts = urlsplit(url)
     if hosts.may_be_real(parts.hostname or "", parts.path):
         return True
-    return url.startswith(f"{target.stack[-1].url}/") and parts.path.startswith(_CLOUD_PATHS)
+    return url.startswith(f"{target.stack[-1].url}/") and parts.path.startswith(GOOGLE_AND_OCI_PATHS)
 
 
 def _exchange(method: str, url: str, headers: Mapping[str, str] | None, body: Any, timeout: float | None) -> Response:
