@@ -75,9 +75,8 @@ def outboxes(options: Options) -> list[Outbox]:
 
 
 def _put_event(url: str, bus: str, event: Json) -> None:
-    scope = f"{event['account']}/19700101/{event['region']}/events/aws4_request"
     headers = {
-        "authorization": f"AWS4-HMAC-SHA256 Credential={scope}, SignedHeaders=host, Signature=0",
+        "authorization": outbound.aws_authorization(event["account"], event["region"], "events"),
         "content-type": "application/x-amz-json-1.1",
         "x-amz-target": "AWSEvents.PutEvents",
     }

@@ -29,3 +29,9 @@ def send(url: str, method: str, headers: Mapping[str, str], body: bytes | None, 
             return Response(answer.status, answer.getheaders(), answer.read())
     except HTTPException as error:
         raise OSError(f"{type(error).__name__} from {parts.netloc}") from error
+
+
+def aws_authorization(key_id: str, region: str, service: str) -> str:
+    """A header that says who is calling what, with no real signature. Emulators read only that much of it."""
+    scope = f"{key_id}/20000101/{region}/{service}/aws4_request"
+    return f"AWS4-HMAC-SHA256 Credential={scope}, SignedHeaders=host, Signature=0"

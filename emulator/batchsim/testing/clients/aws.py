@@ -18,6 +18,7 @@ from batchsim.testing.clients import hosts
 from batchsim.testing.patches import Patches
 from batchsim.testing.target import Dropped
 from batchsim.wire.http import Request, Response
+from batchsim.wire.outbound import aws_authorization
 
 _SERVICES = ("batch", "logs", "ecs", "ec2", "sts")
 
@@ -44,8 +45,7 @@ def _address(client: Any, request: dict[str, Any], context: dict[str, Any]) -> N
     # Any other kind of credentials would be fetched from AWS.
     credentials = client._request_signer._credentials
     static = type(credentials).__name__ in ("Credentials", "AioCredentials")
-    scope = f"{credentials.access_key if static else DUMMY}/20000101/{region}/{service}/aws4_request"
-    signature = f"AWS4-HMAC-SHA256 Credential={scope}, SignedHeaders=host, Signature=0"
+    signature = aws_authorization(credentials.access_key if static else DUMMY, region, service)
     parts = urlsplit(request["url"])
     _read_timeouts[client._endpoint] = client.meta.config.read_timeout
 
