@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -225,8 +225,7 @@ def _text(value: object) -> str:
 
 
 def _time_ms(text: str) -> int:
-    moment = datetime.fromisoformat(text)
-    return from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    return from_datetime(datetime.fromisoformat(text))
 
 
 def _typed(descriptor: Any, message: str | None, text: str) -> float:

@@ -1,7 +1,7 @@
 """Durations, instants and clock modes, as a scenario or a command line writes them."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 from batchsim.scenario.errors import ScenarioError
@@ -46,7 +46,7 @@ def instant_ms(text: str, place: str) -> int:
         raise ScenarioError(f"{place}: {text!r:.80} is not a time such as 2030-01-01T00:00:00Z") from None
     if not 1971 <= moment.year <= LATEST_START_YEAR:
         raise ScenarioError(f"{place}: the year must be from 1971 to {LATEST_START_YEAR}")
-    return from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    return from_datetime(moment)
 
 
 def clock_mode(text: str, place: str) -> ClockMode:

@@ -19,7 +19,8 @@ def to_datetime(time_ms: int) -> datetime:
 
 
 def from_datetime(moment: datetime) -> int:
-    return (moment - _EPOCH) // timedelta(milliseconds=1)
+    """A time without an offset is UTC."""
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // timedelta(milliseconds=1)
 
 
 def rfc3339(time_ms: int) -> str:
