@@ -21,7 +21,6 @@ class Transition(NamedTuple):
     before: str
     state: str
     reason: str | None
-    attempts: int
 
 
 class CallMade(NamedTuple):
@@ -94,7 +93,7 @@ class Journal:
 
     def transition(self, time_ms: int, job: "Job", before: str) -> None:
         self.order += 1
-        self.transitions.add((self.order, time_ms, job, before, job.state, job.reason, len(job.attempts)))
+        self.transitions.add((self.order, time_ms, job, before, job.state, job.reason))
 
     def call(
         self, time_ms: int, cloud: str, operation: str, error: str | None, fault: str | None, effect: str | None

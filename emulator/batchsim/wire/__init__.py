@@ -1,1 +1,1 @@
-"""What the clouds share at their edge: requests, calls, errors, schemas and paging."""
+"""What the clouds share at their edge: requests, calls, errors, page tokens and start-up options."""

@@ -1,7 +1,6 @@
 """Page tokens that hold a position, so that a page costs the same however many came before it."""
 
 import base64
-import binascii
 from collections.abc import Iterable
 from itertools import islice
 from typing import TypeVar
@@ -25,7 +24,7 @@ def position_of(token: str | None) -> int | None:
         return None
     try:
         raw = base64.urlsafe_b64decode(token)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise BadToken(token) from None
     position = int.from_bytes(raw[-7:])
     if token != token_for(position):
