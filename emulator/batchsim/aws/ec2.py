@@ -1,7 +1,7 @@
 """EC2: the instances that compute environments have launched."""
 
 from batchsim.aws.batch.region import Region
-from batchsim.aws.batch.scheduling.instance_ids import Host, private_dns_name, private_ip
+from batchsim.aws.batch.scheduling.hosts import Host, private_dns_name, private_ip
 from batchsim.sim.times import rfc3339
 from batchsim.wire.calls import ApiError, Json, present
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 from batchsim.aws.batch.jobs.attempt import BatchAttempt
 from batchsim.aws.batch.region import Region
 from batchsim.aws.batch.resources.environments import Environment
-from batchsim.aws.batch.scheduling.instance_ids import Host
+from batchsim.aws.batch.scheduling.hosts import Host
 from batchsim.aws.protocols import bad_parameter
 from batchsim.sim.outcome import Ending
 from batchsim.sim.times import SECOND

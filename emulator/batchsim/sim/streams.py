@@ -1,5 +1,6 @@
-"""Seeded randomness."""
+"""Seeded randomness, and ids."""
 
+from hashlib import blake2b
 from random import Random
 
 _UUID_FREE_BITS = ~(0xF << 76 | 0x3 << 62)
@@ -27,3 +28,9 @@ class Streams:
     def uuid(self, concern: str) -> str:
         text = (self[concern].getrandbits(128) & _UUID_FREE_BITS | _UUID_VERSION_4).to_bytes(16).hex()
         return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+
+
+def derived_uuid(text: str) -> str:
+    """An id that follows from another, for what is described lazily and so cannot draw from a random stream."""
+    digits = blake2b(text.encode(), digest_size=15).hexdigest()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"

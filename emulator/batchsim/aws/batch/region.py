@@ -12,7 +12,7 @@ from batchsim.aws.batch.resources.consumables import Consumable
 from batchsim.aws.batch.resources.environments import Environment
 from batchsim.aws.batch.resources.policies import Policy
 from batchsim.aws.batch.resources.queues import Queue
-from batchsim.aws.batch.scheduling.instance_ids import Hosts
+from batchsim.aws.batch.scheduling.hosts import Hosts
 from batchsim.aws.batch.scheduling.scheduler import Scheduler
 from batchsim.aws.batch.service_jobs.environments import ServiceEnvironment
 from batchsim.aws.batch.settings import Settings

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from batchsim.aws.batch import guesses
 from batchsim.aws.batch.jobs.base import TIMED_OUT
 from batchsim.aws.batch.jobs.log_streams import Stream
-from batchsim.aws.batch.scheduling.instance_ids import Host
+from batchsim.aws.batch.scheduling.hosts import Host
 from batchsim.aws.batch.tags import Tags
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.instances import Instance

@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from hashlib import blake2b
 
 import orjson
 
 from batchsim.aws.batch.jobs.base import Moment, QueuedJob
 from batchsim.sim.journal import Transition
+from batchsim.sim.streams import derived_uuid
 from batchsim.sim.times import SECOND, rfc3339
 from batchsim.wire.calls import Json
-
-
-def derived_uuid(text: str) -> str:
-    """An id that follows from another, for what is described lazily and so cannot draw from a random stream."""
-    digits = blake2b(text.encode(), digest_size=15).hexdigest()
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"
 
 
 def published(job: QueuedJob, transition: Transition, subject: str, describe: Callable[[Moment], Json]) -> list[Json]:

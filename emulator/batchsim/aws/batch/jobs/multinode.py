@@ -11,7 +11,7 @@ from batchsim.aws.batch.jobs.base import DISPATCHED, Stop
 from batchsim.aws.batch.jobs.index import JobIndex
 from batchsim.aws.batch.jobs.job import BatchJob, Spec
 from batchsim.aws.batch.scheduling.blocked_reasons import Obstacle
-from batchsim.aws.batch.scheduling.instance_ids import private_ip
+from batchsim.aws.batch.scheduling.hosts import private_ip
 from batchsim.sim.attempt import Attempt
 from batchsim.sim.catalogue import Need
 from batchsim.sim.instances import Instance

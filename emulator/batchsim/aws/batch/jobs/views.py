@@ -10,9 +10,9 @@ import orjson
 from batchsim.aws.batch.definitions.containers import CONTAINER, ECS, EKS
 from batchsim.aws.batch.jobs.attempt import BatchAttempt
 from batchsim.aws.batch.jobs.base import DISPATCHED, Moment
-from batchsim.aws.batch.jobs.events import derived_uuid
 from batchsim.aws.batch.jobs.index import CODES, STATES
-from batchsim.aws.batch.scheduling.instance_ids import private_dns_name, private_ip
+from batchsim.aws.batch.scheduling.hosts import private_dns_name, private_ip
+from batchsim.sim.streams import derived_uuid
 from batchsim.sim.times import FOREVER
 from batchsim.wire.calls import Json, present
 

@@ -17,6 +17,7 @@ from batchsim.sim.attempt import Attempt
 from batchsim.sim.catalogue import Need
 from batchsim.sim.journal import Transition
 from batchsim.sim.outcome import Ending
+from batchsim.sim.streams import derived_uuid
 from batchsim.sim.times import SECOND
 from batchsim.wire.calls import Json, present
 
@@ -46,7 +47,7 @@ class TrainingAttempt(Attempt):
 
     @property
     def resource(self) -> Json:
-        suffix = events.derived_uuid(f"{self.job.id}/{self.number}").replace("-", "")
+        suffix = derived_uuid(f"{self.job.id}/{self.number}").replace("-", "")
         arn = self.environment.region.arn(f"training-job/AWSBatch{self.job.name[:23]}{suffix}", "sagemaker")
         return {"serviceResourceId": {"name": "TrainingJobArn", "value": arn.replace("_", "-")}}
 
