@@ -13,10 +13,10 @@ import requests
 import waitress
 from botocore.exceptions import ConnectionClosedError, ResponseStreamingError
 
-from batchsim.server import world
 from batchsim.server.app import create_app
 from batchsim.server.engine import Engine
 from batchsim.server.listeners import Listeners
+from batchsim.sim.simulation import MAX_STORED_JOBS
 from batchsim.wire.http import MAX_BODY_BYTES
 from tests.support import QUICKSTART, ROOT, aws_client, describe, load, serving, submit
 
@@ -134,9 +134,9 @@ def test_credentials_stay_out_of_the_journal(engine, server, control):
     assert "AKIASECRETIVE" not in str(shown)
 
 
-def test_stored_jobs_are_limited_and_the_rest_still_works(engine, batch, monkeypatch):
-    monkeypatch.setattr(world, "MAX_STORED_JOBS", 1)
+def test_stored_jobs_are_limited_and_the_rest_still_works(engine, batch):
     load(engine, QUICKSTART)
+    engine.world.sim.stored = MAX_STORED_JOBS - 1
     job_id = submit(batch)
     with pytest.raises(batch.exceptions.ClientException, match="stores at most 2,000,000 jobs"):
         submit(batch)
