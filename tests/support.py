@@ -1,5 +1,6 @@
 """Plain helpers for tests."""
 
+import json
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 import yaml
 
 from batchsim.scenario.model import Scenario
+from batchsim.wire.http import Request
 
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"
@@ -38,6 +40,16 @@ def aws_client(service, url, region="us-east-1", key="testing", attempts=1):
 def load(engine, *parts, **keys):
     """Loads a scenario made of dicts and keywords, such as `load(engine, QUICKSTART, clock="manual")`."""
     engine.load(Scenario({key: value for part in (*parts, keys) for key, value in part.items()}))
+
+
+def handle(engine, method, path, body, query="", headers=()):
+    """A request with a JSON body, straight to the engine, for what an SDK would refuse to send or be slow at."""
+    return engine.handle(Request(method, path, query, dict(headers), json.dumps(body).encode()))
+
+
+def distinct(states):
+    """Each once, in the order in which they were first seen."""
+    return tuple(dict.fromkeys(states))
 
 
 def submit(batch, name="job", **request):

@@ -6,7 +6,6 @@ import botocore.session
 import pytest
 from botocore import xform_name
 
-from batchsim.wire.http import Request
 from tests.aws.support import (
     amounts,
     container,
@@ -17,13 +16,14 @@ from tests.aws.support import (
     multinode_definition,
     queue,
 )
+from tests.support import handle
 
 EXAMPLES = botocore.session.get_session().get_component("data_loader").load_service_model("batch", "examples-1")
 UPDATABLE = environment(allocationStrategy="BEST_FIT_PROGRESSIVE")
 
 
 def post(engine, operation, body):
-    answer = engine.handle(Request("POST", f"/v1/{operation}", "", {}, json.dumps(body).encode()))
+    answer = handle(engine, "POST", f"/v1/{operation}", body)
     return answer.status, json.loads(answer.body)
 
 

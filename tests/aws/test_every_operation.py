@@ -16,7 +16,7 @@ from batchsim.schema import load
 from batchsim.wire.http import Request
 from tests.aws import support as s
 from tests.aws.support import ARN, ROLE
-from tests.support import ROOT
+from tests.support import ROOT, handle
 
 MODEL = botocore.session.get_session().get_service_model("batch")
 GENERATOR = runpy.run_path(ROOT / "scripts" / "generate_aws_schemas.py")
@@ -265,7 +265,7 @@ def send(engine, name, body):
     path = http["requestUri"].format(resourceArn=body.get("resourceArn"))
     if name == "UntagResource":
         query = urlencode({"tagKeys": body.get("tagKeys", [])}, doseq=True)
-    return engine.handle(Request(http["method"], path, query, {}, json.dumps(body).encode()))
+    return handle(engine, http["method"], path, body, query)
 
 
 def places(value, path=()):
@@ -401,7 +401,7 @@ def test_damaged_side_calls(aws, engine, target, body):
     tokens = [valid | {"nextToken": f"{way}/{number:056}"} for way in "fb" for number in (0, 9, 10**50)]
 
     def status(each):
-        return engine.handle(Request("POST", "/", "", {"x-amz-target": target}, json.dumps(each).encode())).status
+        return handle(engine, "POST", "/", each, headers={"x-amz-target": target}).status
 
     assert status(valid) == 200
     assert {status(each) for each in [*damaged(valid, random.Random(0)), *tokens]} == {200, 400}

@@ -7,9 +7,9 @@ import pytest
 
 from batchsim.scenario.model import Scenario
 from batchsim.server.engine import Engine
-from batchsim.wire.http import Request
 from tests.aws import support as s
 from tests.sim.invariants import check_all_ended, check_fleet
+from tests.support import handle
 
 FAILURES = ["out_of_memory", "image_pull", "host_failure", "internal_error", "invalid_definition"]
 LICENCE = {"consumableResourceList": [{"consumableResource": "licence", "quantity": 1}]}
@@ -75,7 +75,7 @@ def run(seed):
     engine = Engine(Scenario(data))
 
     def call(operation, **body):
-        response = engine.handle(Request("POST", f"/v1/{operation}", "", {}, json.dumps(body).encode()))
+        response = handle(engine, "POST", f"/v1/{operation}", body)
         assert response.status == 200, response.body
         answers.append(json.loads(response.body))
         return answers[-1]

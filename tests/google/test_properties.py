@@ -15,9 +15,8 @@ from batchsim.scenario.model import Scenario
 from batchsim.server.engine import Engine
 from batchsim.server.grpc_listener import answer
 from batchsim.wire.calls import ApiError
-from batchsim.wire.http import Request
 from tests.google.support import ENDED, PARENT, Rest, job_body, script
-from tests.support import ROOT
+from tests.support import ROOT, handle
 
 STOPS = {"CANCELLATION_IN_PROGRESS", "DELETION_IN_PROGRESS"}
 LEGAL = {
@@ -82,7 +81,7 @@ def workload(seed):
 
     def send(method, path, body=None, query=""):
         path = path if path.startswith("/") else f"/v1alpha/{PARENT}/{path}"
-        response = engine.handle(Request(method, path, query, {}, json.dumps(body or {}).encode()))
+        response = handle(engine, method, path, body or {}, query)
         assert response.status < 500, response.body
         answers.append(response.body)
 

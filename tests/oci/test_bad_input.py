@@ -13,7 +13,7 @@ from batchsim.wire.http import Request
 from batchsim.wire.paging import token_for
 from tests.oci.estate import ARM, BASE, DEV, EMPTY, SOLO, TRIO, instance_id
 from tests.oci.support import failing
-from tests.support import load
+from tests.support import handle, load
 
 SCHEMAS = load_schema("oci/osmh.json")
 TEXTS = [
@@ -84,7 +84,7 @@ def test_damaged_requests(hub, engine, advance, settle, name):
 
     def send(path_ids=ids, query="", headers=(), body=valid):
         path = "/20220901" + template.format(**path_ids)
-        return engine.handle(Request(method, path, query, dict(headers), json.dumps(body).encode()))
+        return handle(engine, method, path, body, query, headers)
 
     before, statuses = state_of(engine), set()
     for _ in range(60):

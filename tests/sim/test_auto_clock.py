@@ -6,9 +6,9 @@ import pytest
 import time_machine
 
 from batchsim.scenario.errors import ScenarioError
-from tests.support import QUICKSTART, describe, load, quickstart_with, submit
+from tests.support import QUICKSTART, describe, distinct, load, quickstart_with, submit
 
-EVERY_STATE = ["SUBMITTED", "RUNNABLE", "STARTING", "RUNNING", "SUCCEEDED"]
+EVERY_STATE = ("SUBMITTED", "RUNNABLE", "STARTING", "RUNNING", "SUCCEEDED")
 TWO_HOURS = [{"attempts": [{"duration": "2h"}]}]
 
 
@@ -21,10 +21,6 @@ def poll(batch, job_id, most=500):
     while len(seen) < most and seen[-1:] not in (["SUCCEEDED"], ["FAILED"]):
         seen.append(describe(batch, job_id)["status"])
     return seen
-
-
-def distinct(states):
-    return list(dict.fromkeys(states))
 
 
 def test_ten_jobs_polled_in_turn_each_show_every_state(engine, batch):

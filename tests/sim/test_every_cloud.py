@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests.sim.clouds import CLOUDS, Oci, outcome
-from tests.support import load
+from tests.support import distinct, load
 
 START = "2030-01-01T00:00:00Z"
 TWO_HOURS = [{"attempts": [{"duration": "2h"}]}]
@@ -19,10 +19,6 @@ def cloud(request, server, engine):
 
 def on_a_fleet(test):
     return pytest.mark.parametrize("cloud", [kind for kind in CLOUDS if kind is not Oci], indirect=True)(test)
-
-
-def distinct(states):
-    return tuple(dict.fromkeys(states))
 
 
 def test_a_lone_job_shows_every_state_within_eight_polls(cloud):

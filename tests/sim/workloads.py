@@ -7,8 +7,7 @@ from random import Random
 
 from batchsim.server.controls import Controls
 from batchsim.server.engine import Engine
-from batchsim.wire.http import Request
-from tests.support import Scenario, quickstart_with
+from tests.support import Scenario, handle, quickstart_with
 
 
 class Workload:
@@ -36,7 +35,7 @@ class Workload:
         }
 
     def call(self, operation, **body):
-        response = self.engine.handle(Request("POST", f"/v1/{operation.lower()}", "", {}, json.dumps(body).encode()))
+        response = handle(self.engine, "POST", f"/v1/{operation.lower()}", body)
         assert response.status == 200, response.body
         self.answers.update(repr(response.headers).encode() + response.body)
         return json.loads(response.body)
