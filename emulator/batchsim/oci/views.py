@@ -128,7 +128,7 @@ def instance(instance: Instance) -> Json:
 
 
 def group_summary(group: Group) -> Json:
-    return (_NO_TAGS | _managed(group, None)) | present(
+    return {**_NO_TAGS, **_managed(group, None)} | present(
         lifecycleState="ACTIVE",
         archType=group.platform.architecture,
         vendorName=group.platform.vendor,

@@ -13,15 +13,13 @@ from batchsim.oci.plans import Plan
 from batchsim.oci.table import Fact
 from batchsim.scenario.commands import Program
 from batchsim.sim.attempt import Attempt
-from batchsim.sim.catalogue import Need
+from batchsim.sim.catalogue import NO_ROOM
 from batchsim.sim.job import Job, Phase
 from batchsim.sim.outcome import Ending
 from batchsim.sim.times import MINUTE
 
 if TYPE_CHECKING:
     from batchsim.oci.runs import Run
-
-_NO_ROOM = Need(0, 0)
 
 
 class WorkRequest(Job):
@@ -100,7 +98,7 @@ class WorkRequest(Job):
         first._tries += 1
         entry = rules.entry(self, first._tries)
         program = Program((), dict) if entry and entry.function else None
-        attempt = Attempt(self, None, _NO_ROOM, rules.outcome(entry, program))
+        attempt = Attempt(self, None, NO_ROOM, rules.outcome(entry, program))
         attempt.number = first._tries
         self._start()
         attempt.start(0)

@@ -27,6 +27,10 @@ class Need(NamedTuple):
         return f"{self.millicpus / 1000:g} vCPU{'s' * (self.millicpus != 1000)}, {self.memory_mib} MiB{gpus}"
 
 
+NO_ROOM = Need(0, 0)
+"""What work that runs outside the fleet takes."""
+
+
 class Machine(NamedTuple):
     cloud: str
     name: str

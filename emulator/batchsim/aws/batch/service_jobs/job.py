@@ -14,14 +14,13 @@ from batchsim.aws.batch.scheduling.blocked_reasons import Lack, Obstacle
 from batchsim.aws.batch.service_jobs.environments import ANY_INSTANCE, ServiceEnvironment
 from batchsim.aws.batch.service_jobs.quota_shares import QuotaShare
 from batchsim.sim.attempt import Attempt
-from batchsim.sim.catalogue import Need
+from batchsim.sim.catalogue import NO_ROOM
 from batchsim.sim.journal import Transition
 from batchsim.sim.outcome import Ending
 from batchsim.sim.streams import derived_uuid
 from batchsim.sim.times import SECOND
 from batchsim.wire.calls import Json, present
 
-_NO_ROOM = Need(0, 0)
 _RECENT_PREEMPTIONS = 10
 
 
@@ -40,7 +39,7 @@ class TrainingAttempt(Attempt):
 
     def __init__(self, job: ServiceJob, environment: ServiceEnvironment) -> None:
         rules = environment.region.rules
-        super().__init__(job, None, _NO_ROOM, rules.outcome(rules.entry(job, len(job.attempts) + 1), None))
+        super().__init__(job, None, NO_ROOM, rules.outcome(rules.entry(job, len(job.attempts) + 1), None))
         self.environment = environment
         self.order = job.sim.journal.order
         self.status_reason: str | None = None
