@@ -2,12 +2,24 @@
 
 import sys
 from importlib import import_module
+from multiprocessing import Process
 from pathlib import Path
 
-names = sys.argv[1:] or sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
-for name in names:
+
+def report(name):
     module = import_module(f"benchmarks.bench_{name}")
     print(f"\n### {module.__doc__.splitlines()[0].rstrip('.')}\n")
-    print("| Work | batchsim | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|")
+    print("| Work | batchsim | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|", flush=True)
     for row in module.rows():
         print(row, flush=True)
+
+
+if __name__ == "__main__":
+    found = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+    for name in sys.argv[1:] or found:
+        # Apart, so that none inherits another's heap.
+        process = Process(target=report, args=[name])
+        process.start()
+        process.join()
+        if process.exitcode:
+            sys.exit(f"The benchmark {name} failed.")

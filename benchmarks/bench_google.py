@@ -66,7 +66,7 @@ def over_http():
         for work, (path, body, twin, twin_body) in pairs.items():
             ours = requests_per_second(url + path, "POST" if body else "GET", body, JSON)
             theirs = requests_per_second(f"{url}/v1/{twin.split()[0].lower()}", body=twin_body)
-            yield Row(f"{work} over REST", "per second", ours, twin, theirs, at_least=0.5)
+            yield Row(f"{work} over REST", "a second", ours, twin, theirs, at_least=0.5)
 
 
 def over_grpc():

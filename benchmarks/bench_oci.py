@@ -8,9 +8,11 @@ import tracemalloc
 from batchsim.scenario.model import Scenario
 from batchsim.server.collector import make_full_collections_rare
 from batchsim.server.engine import Engine
+from batchsim.server.remote import Remote
 from batchsim.sim.times import DAY
 from benchmarks.bench_aws import JOB, QUICKSTART
-from benchmarks.harness import Row, call, seconds
+from benchmarks.harness import Row, call, requests_per_second, seconds
+from tests.support import aws_client, serving, submit
 
 INSTANCES = 100
 WORK_REQUESTS_A_DAY = 5 * INSTANCES
@@ -54,21 +56,32 @@ def get_one(engine):
 
 
 def beside_aws():
-    """Each call, and its twin in AWS Batch."""
-    aws = Engine(Scenario.read(QUICKSTART), clock="manual")
-    job_ids = [json.loads(call(aws, "POST", "/v1/submitjob", JOB))["jobId"] for _ in range(50)]
-    aws.settle()
-
-    def twin(operation, body):
-        return operation, 1e6 * seconds(lambda: call(aws, "POST", f"/v1/{operation.lower()}", body), repeat=100)
-
-    engine, _ = simulate(1)
-    page = microseconds(engine, "GET", "workRequests", LISTS["in a compartment"])
-    listing = {"jobQueue": "default", "jobStatus": "SUCCEEDED"}
-    yield Row("A page of 50 work requests", "µs", page, *twin("ListJobs", listing), at_most=2)
-    yield Row("GetWorkRequest", "µs", get_one(engine), *twin("DescribeJobs", {"jobs": job_ids[:1]}), at_most=2)
-    reboot = microseconds(engine, "POST", "managedInstances/ocid1.instance.oc1..web-1/actions/reboot")
-    yield Row("RebootManagedInstance", "µs", reboot, *twin("SubmitJob", JOB), at_most=2)
+    """Each call over HTTP, and its twin in AWS Batch."""
+    with serving("--scenario", QUICKSTART) as url:
+        control, batch = Remote(url), aws_client("batch", url)
+        control("load", scenario=Scenario(SCENARIO))
+        job_ids = [submit(batch) for _ in range(50)]
+        control("advance", by="1d")
+        request_id = control("jobs", offset=50, limit=1)["jobs"][0]["id"]
+        instance = "ocid1.instance.oc1..web-1"
+        schedule = {
+            "compartmentId": "ocid1.compartment.oc1..prod",
+            "scheduleType": "RECURRING",
+            "recurringRule": "FREQ=DAILY",
+            "timeNextExecution": "2031-01-01T00:00:00Z",
+            "operations": [{"operationType": "UPDATE_ALL"}],
+            "managedInstanceIds": [instance],
+        }
+        listing = {"jobQueue": "default", "jobStatus": "SUCCEEDED"}
+        for work, path, body, twin, twin_body in (
+            ("ListWorkRequests of 50", f"workRequests?{LISTS['in a compartment']}", None, "ListJobs", listing),
+            ("GetWorkRequest", f"workRequests/{request_id}", None, "DescribeJobs", {"jobs": job_ids[:1]}),
+            ("RebootManagedInstance", f"managedInstances/{instance}/actions/reboot", {}, "SubmitJob", JOB),
+            ("CreateScheduledJob", "scheduledJobs", schedule, "SubmitJob", JOB),
+        ):
+            ours = requests_per_second(f"{url}/20220901/{path}", "GET" if body is None else "POST", body, headers={})
+            theirs = requests_per_second(f"{url}/v1/{twin.lower()}", body=twin_body)
+            yield Row(f"{work} over REST", "a second", ours, twin, theirs, at_least=0.5)
 
 
 def rows():

@@ -26,7 +26,6 @@ from batchsim.schema import load
 from batchsim.server.collector import make_full_collections_rare
 from batchsim.server.controls import Controls
 from batchsim.server.engine import Engine
-from batchsim.server.grpc_listener import answer
 from batchsim.server.listeners import Listeners
 from batchsim.server.remote import Remote
 from batchsim.wire.http import Request
@@ -115,7 +114,7 @@ class Tourist:
         path = next(path for path, each in BY_RPC.items() if each is method)
         payload = json_format.ParseDict(body, kind(method.request)()).SerializeToString()
         remote = self._channel.unary_unary(path)
-        send = remote if self._transport == "gRPC" else lambda payload: answer(self._engine, path, payload).result
+        send = remote if self._transport == "gRPC" else lambda payload: self._engine.rpc(path, payload).result
         reply = self._timed(operation, lambda: send(payload))
         assert isinstance(reply, bytes), (operation, reply)
         return json_format.MessageToDict(kind(method.response).FromString(reply))

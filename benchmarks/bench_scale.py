@@ -6,10 +6,11 @@ Each workload runs in a process of its own, with the garbage collector set as `b
 
 import heapq
 import json
-import resource
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 from random import Random
 
 from batchsim.server.collector import make_full_collections_rare
@@ -141,7 +142,8 @@ def bare_heap(count):
 
 
 def peak_mb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    """Not `ru_maxrss`, which a new process inherits from its parent."""
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def requests_with(count):
