@@ -13,7 +13,6 @@ from google.cloud import batch_v1alpha
 
 from batchsim.scenario.model import Scenario
 from batchsim.server.engine import Engine
-from batchsim.server.grpc_listener import answer
 from batchsim.wire.calls import ApiError
 from tests.google.support import ENDED, PARENT, Rest, job_body, script
 from tests.support import ROOT, handle
@@ -208,7 +207,7 @@ def test_a_damaged_protobuf_request_is_refused_or_runs(alpha, seed):
         payload[chance.randrange(len(payload))] = chance.randrange(256)
         method = chance.choice(["CreateJob"] * 5 + ["UpdateJob", "CreateResourceAllowance", "ListJobs", "CancelJob"])
 
-        result = answer(alpha.engine, f"/google.cloud.batch.v1alpha.BatchService/{method}", bytes(payload)).result
+        result = alpha.engine.rpc(f"/google.cloud.batch.v1alpha.BatchService/{method}", bytes(payload)).result
 
         made += method == "CreateJob" and not isinstance(result, ApiError)
         assert not isinstance(result, ApiError) or result.status < 500, payload

@@ -1,4 +1,7 @@
-"""Wire strings and limits that Oracle does not publish. Each is a guess."""
+"""Wire strings and limits that Oracle does not publish. Each is a guess.
+
+So is the wording of every InvalidParameter, which is batchsim's own and stands beside the check that raises it.
+"""
 
 from batchsim.sim.times import MINUTE
 

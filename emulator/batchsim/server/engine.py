@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 from batchsim.scenario.errors import ScenarioError
 from batchsim.scenario.model import Scenario
@@ -20,13 +20,15 @@ from batchsim.wire.http import GOOGLE_AND_OCI_PATHS, OCI_PATH, Request, Response
 from batchsim.wire.options import Options
 
 if TYPE_CHECKING:
+    from batchsim.aws.cloud import Aws
+    from batchsim.google.cloud import Google
     from batchsim.server.delivery import Outbox
 
 _LAST_EVENTS_SECONDS = 0.5
 
 
 class Engine:
-    """Every transport calls `handle` or `perform`; anything else that touches `world` must hold `lock`.
+    """Every transport calls `handle` or `rpc`; anything else that touches `world` must hold `lock`.
 
     `seed` and `clock` beat the start-up scenario's.
     """
@@ -95,6 +97,10 @@ class Engine:
         response.delay_ms, response.dropped = answer.delay_ms, answer.dropped
         return response
 
+    def rpc(self, method: str, payload: bytes) -> Answer[bytes]:
+        """A call such as `/google.cloud.batch.v1.BatchService/GetJob`. An error's code is a gRPC status's name."""
+        return self.perform("google", lambda cloud: cast("Google", cloud).route_rpc(method, payload))
+
     def refuse(self, request: Request, kind: str, message: str) -> Response:
         """Turns a request away in its cloud's envelope."""
         with self.lock:
@@ -139,8 +145,7 @@ class Engine:
     def claims(self, request: Request) -> bool:
         """Whether an AWS request is for Batch, or names something that Batch made."""
         with self.lock:
-            aws: Any = self.world.cloud("aws")
-            return bool(aws.claims(request))
+            return cast("Aws", self.world.cloud("aws")).claims(request)
 
     def _start_over(self) -> None:
         world = World(self.options, self._real_time.work_for)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from batchsim.server.engine import Engine
 from batchsim.server.gateway import LOOPBACK, Gateway
-from batchsim.server.grpc_listener import GrpcListener
 
 if TYPE_CHECKING:
+    from batchsim.server.grpc import GrpcListener
     from batchsim.server.http import HttpListener
 
 _LAST_PORT = 65535
@@ -40,8 +40,10 @@ def open_http(engine: Engine, host: str = "127.0.0.1", port: int = 0) -> "HttpLi
     return _serve_http(engine, _bind(host, port))
 
 
-def open_grpc(engine: Engine, host: str = "127.0.0.1", port: int = 0) -> GrpcListener:
+def open_grpc(engine: Engine, host: str = "127.0.0.1", port: int = 0) -> "GrpcListener":
     """gRPC alone. Sets `engine.grpc_port`."""
+    from batchsim.server.grpc import GrpcListener
+
     # grpcio binds for itself, and would report a busy port with a log line and an error that gives no cause.
     with _bind(host, port) as trial:
         bound, reachable = _in_url(trial.getsockname()[0]), _reachable(trial)

@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from typing import Any, cast
 
 from batchsim.scenario.model import Scenario
-from batchsim.server import grpc_listener
 from batchsim.server.controls import Controls
 from batchsim.server.engine import Engine
 from batchsim.server.listeners import open_grpc, open_http
@@ -35,7 +34,7 @@ class LocalTarget(Target):
         return self._following(lambda: self.engine.handle(request))
 
     def rpc(self, method: str, payload: bytes) -> Answer[bytes]:
-        return self._following(lambda: grpc_listener.answer(self.engine, method, payload))
+        return self._following(lambda: self.engine.rpc(method, payload))
 
     def raise_failure(self, forget: bool = True) -> None:
         if failures := self.engine.failures:

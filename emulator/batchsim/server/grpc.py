@@ -1,4 +1,4 @@
-"""Carries gRPC calls to the engine as bytes. What they mean is the Google cloud's business."""
+"""The gRPC listener. It carries calls to the engine as bytes, so protobuf is loaded only by the first of them."""
 
 import threading
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Any
 
 import grpc
 
-from batchsim.server import access, grpc_listener
+from batchsim.server import access
 from batchsim.server.engine import Engine
 from batchsim.wire.calls import ApiError
 from batchsim.wire.http import MAX_BODY_BYTES
@@ -27,9 +27,19 @@ _OPTIONS = [
 _REFLECTION = {f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo" for version in ("v1", "v1alpha")}
 
 
-def new_server(engine: Engine) -> grpc.Server:
-    threads = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="batchsim-grpc")
-    return grpc.server(threads, handlers=[_Service(engine)], options=_OPTIONS)
+class GrpcListener:
+    """Listens on `bound`, which a client on this machine reaches as `host`. Both are written as in a URL."""
+
+    def __init__(self, engine: Engine, bound: str, host: str, port: int) -> None:
+        threads = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="batchsim-grpc")
+        self._server = grpc.server(threads, handlers=[_Service(engine)], options=_OPTIONS)
+        self.port = self._server.add_insecure_port(f"{bound}:{port}")
+        self.address = f"{host}:{self.port}"
+        """What to give `grpc.insecure_channel`."""
+        self._server.start()
+
+    def close(self) -> None:
+        self._server.stop(grace=None).wait()
 
 
 class _Service(grpc.GenericRpcHandler):
@@ -44,7 +54,7 @@ class _Service(grpc.GenericRpcHandler):
 
     def _answer(self, path: str, payload: bytes, context: grpc.ServicerContext) -> bytes:
         self._admit(context)
-        answer = grpc_listener.answer(self._engine, path, payload)
+        answer = self._engine.rpc(path, payload)
         if answer.delay_ms:
             abandoned = threading.Event()
             if context.add_callback(abandoned.set):
