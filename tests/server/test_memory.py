@@ -36,6 +36,6 @@ def test_the_journal_events_and_logs_are_bounded_and_say_what_they_dropped(engin
     job_id = [submit(batch) for _ in range(5)][-1]
 
     assert (len(control("calls")["calls"]), control("calls")["dropped"]) == (4, 1)
-    assert control("events")["dropped"] == 5 * 5 - 4
+    assert control("events")["dropped"] == 5 * 4 - 4
     log = control("log", job_id=job_id)
     assert ([line["text"] for line in log["lines"]], log["dropped"]) == (["b", "c"], 1)

@@ -147,6 +147,9 @@ class BatchJob(Job):
         lines = [f"Its VMs are booting: {booting} of {self.machines[-1].name}."] if booting else []
         return lines + (self.ticket.why() if self.ticket else [])
 
+    def publishes(self, before: str) -> bool:
+        return bool(self.subscriptions)
+
     def events(self, transition: Transition) -> list[dict[str, Any]]:
         return notifications.of_job(self, transition)
 

@@ -133,6 +133,9 @@ class Task(Job):
             return ["It waits at a barrier for the job's other tasks."]
         return []
 
+    def publishes(self, before: str) -> bool:
+        return self.job.publishes(before)
+
     def events(self, transition: Transition) -> list[dict[str, Any]]:
         return notifications.of_task(self, transition)
 

@@ -74,12 +74,13 @@ def _time_ms(key: str, text: str) -> int:
 
 def _without_nulls(value: Any, depth: int) -> Any:
     """A null member counts as an absent one."""
-    if depth and isinstance(value, dict):
-        return {key: _without_nulls(member, depth - 1) for key, member in value.items() if member is not None}
-    if depth and isinstance(value, list):
+    kind = type(value)
+    if kind is not dict and kind is not list:
+        return value
+    require(depth, "The request body is nested too deeply.")
+    if kind is list:
         return [_without_nulls(item, depth - 1) for item in value]
-    require(not isinstance(value, dict | list), "The request body is nested too deeply.")
-    return value
+    return {key: _without_nulls(member, depth - 1) for key, member in value.items() if member is not None}
 
 
 def _check_tags(free: Json, defined: Json) -> None:

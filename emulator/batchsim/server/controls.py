@@ -153,9 +153,8 @@ class Controls:
 
     def events(self, job_id: str | None = None, limit: Count = _DEFAULT_LIMIT) -> Json:
         """The latest events that the clouds published, in each cloud's own shape."""
-        journal = self._sim.journal
-        log = journal.transitions
-        transitions = reversed(log) if job_id is None else journal.about(set(self._find(job_id).family()))
+        log = self._sim.journal.published
+        transitions = reversed(log) if job_id is None else log.newest_where("job", set(self._find(job_id).family()))
         events = (event for each in transitions for event in reversed(each.job.events(each)))
         return {"events": _latest(events, limit), "dropped": log.dropped}
 

@@ -139,6 +139,10 @@ class Job(Watchable):
         """Sentences for `explain`: what holds the job back or ended it, and what would unblock it."""
         return []
 
+    def publishes(self, before: str) -> bool:
+        """Whether the move that it has just made can have `events`."""
+        return False
+
     def events(self, transition: Transition) -> list[dict[str, Any]]:
         """What the cloud publishes about a transition, in its own shape. It may be called long afterwards."""
         return []

@@ -83,6 +83,8 @@ class Journal:
 
     def __init__(self) -> None:
         self.transitions = Log(Transition)
+        self.published = Log(Transition)
+        """Those of the transitions that can have events."""
         self.calls = Log(CallMade)
         self.notes = Log(Note)
         self.order = 0
@@ -93,7 +95,10 @@ class Journal:
 
     def transition(self, time_ms: int, job: "Job", before: str) -> None:
         self.order += 1
-        self.transitions.add((self.order, time_ms, job, before, job.state, job.reason))
+        row = self.order, time_ms, job, before, job.state, job.reason
+        self.transitions.add(row)
+        if job.publishes(before):
+            self.published.add(row)
 
     def call(
         self, time_ms: int, cloud: str, operation: str, error: str | None, fault: str | None, effect: str | None

@@ -185,6 +185,9 @@ class QueuedJob(Job):
         """The submission's tags before the journal reached `order`."""
         return next((tags for until, tags in self.earlier_tags or () if order <= until), self.spec.tags)
 
+    def publishes(self, before: str) -> bool:
+        return before != ""  # EventBridge hears nothing of a submission.
+
     def why(self) -> list[str]:
         return self.spec.queue.region.scheduler.why(self) if self.state == "RUNNABLE" else []
 
