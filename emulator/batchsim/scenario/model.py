@@ -59,6 +59,10 @@ class Scenario:
         other.clock = clock or self.clock
         return other
 
+    def written(self, key: str) -> dict[str, Any]:
+        """The rules of one list as they were written, by their place, such as `capacity[0]`."""
+        return {f"{key}[{number}]": rule for number, rule in enumerate(self.data.get(key, ()))}
+
     def unused(self, used: set[str]) -> list[str]:
         """A sentence for each of the user's own rules that has had no effect."""
         return list(self._unused(used))
@@ -83,7 +87,7 @@ class Scenario:
                         yield f"{entry.source}.{key} never fired: the attempt {why}"
 
     def _rules(self, key: str, parse: Callable[[Mapping[str, Any], str], Rule]) -> list[Rule]:
-        return [parse(rule, f"{key}[{number}]") for number, rule in enumerate(self.data.get(key, ()))]
+        return [parse(rule, place) for place, rule in self.written(key).items()]
 
 
 def _checked(data: object, functions: dict[str, Function]) -> dict[str, Any]:

@@ -17,12 +17,8 @@ def exact_scenario(world: World) -> Json:
     return {key: value for key, value in data.items() if value != []}
 
 
-def _rules(world: World, key: str) -> dict[str, Json]:
-    return {f"{key}[{number}]": rule for number, rule in enumerate(world.scenario.data.get(key, ()))}
-
-
 def _shortages(world: World) -> list[Json]:
-    rules, found = _rules(world, "capacity"), []
+    rules, found = world.scenario.written("capacity"), []
     for shortage in world.sim.fleet.shortages:
         rule = {key: value for key, value in rules[shortage.source].items() if key != "probability"}
         if shortage.until_ms < FOREVER:
@@ -32,7 +28,7 @@ def _shortages(world: World) -> list[Json]:
 
 
 def _faults(world: World) -> list[Json]:
-    rules = _rules(world, "faults")
+    rules = world.scenario.written("faults")
     calls: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
     for firing in world.faults.fired:
         calls[firing.fault.source, firing.cloud, firing.operation].append(firing.call)

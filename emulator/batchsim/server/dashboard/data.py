@@ -34,7 +34,7 @@ def overview(world: World, instance_offset: int = 0) -> Json:
     for kind, count in sim.jobs.counts().items():
         counts[kind.phase.value] += count
     instances = chain(fleet.instances.values(), reversed(fleet.ended))
-    rules = {f"capacity[{number}]": rule for number, rule in enumerate(world.scenario.data.get("capacity", ()))}
+    rules = world.scenario.written("capacity")
     return {
         "now": rfc3339(sim.clock.now_ms),
         "mode": world.mode.name,
