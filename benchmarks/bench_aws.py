@@ -5,11 +5,10 @@ from pathlib import Path
 
 from batchsim.scenario.model import Scenario
 from batchsim.server.engine import Engine
-from benchmarks.harness import Row, call, seconds
+from benchmarks.harness import JOB, Row, call, seconds
 
 SIZE = 10_000
 QUICKSTART = Path(__file__).parent.parent / "examples" / "quickstart.yaml"
-JOB = {"jobName": "bench", "jobQueue": "default", "jobDefinition": "hello"}
 
 
 def microseconds_per_job(bodies):

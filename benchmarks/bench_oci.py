@@ -10,8 +10,8 @@ from batchsim.server.collector import make_full_collections_rare
 from batchsim.server.engine import Engine
 from batchsim.server.remote import Remote
 from batchsim.sim.times import DAY
-from benchmarks.bench_aws import JOB, QUICKSTART
-from benchmarks.harness import Row, call, requests_per_second, seconds
+from benchmarks.bench_aws import QUICKSTART
+from benchmarks.harness import JOB, Row, call, requests_per_second, seconds
 from tests.support import aws_client, serving, submit
 
 INSTANCES = 100

@@ -15,11 +15,10 @@ from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-from benchmarks.harness import AWS_HEADERS, Row, requests_per_second, seconds
+from benchmarks.harness import AWS_HEADERS, JOB, Row, requests_per_second, seconds
 from tests.support import QUICKSTART, TOOLS, aws_client
 
 PEERS = TOOLS / "peers"
-JOB = {"jobName": "bench", "jobQueue": "default", "jobDefinition": "hello"}
 
 
 def launch(name, port):

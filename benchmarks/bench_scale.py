@@ -16,10 +16,9 @@ from random import Random
 from batchsim.server.collector import make_full_collections_rare
 from batchsim.server.engine import Engine
 from batchsim.wire.http import Request
-from benchmarks.harness import Row, call, seconds
+from benchmarks.harness import JOB, Row, call, seconds
 from tests.support import Scenario, quickstart_with
 
-JOB = {"jobName": "bench", "jobQueue": "default", "jobDefinition": "hello"}
 SMALL, LARGE = 10_000, 100_000
 
 

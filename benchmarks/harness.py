@@ -16,6 +16,8 @@ AWS_HEADERS = {
     "SignedHeaders=host, Signature=0",
     "content-type": "application/json",
 }
+JOB = {"jobName": "bench", "jobQueue": "default", "jobDefinition": "hello"}
+"""A SubmitJob request for the quickstart's queue and definition."""
 
 
 @dataclass

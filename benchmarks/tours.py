@@ -6,10 +6,9 @@ A tour is given `send`, which times a call and returns its answer, and a name th
 import json
 
 from batchsim.schema import load
-from benchmarks.harness import call
+from benchmarks.harness import JOB, call
 from tests.support import QUICKSTART
 
-JOB = {"jobName": "bench", "jobQueue": "default", "jobDefinition": "hello"}
 PARENT = "projects/demo/locations/us-central1"
 GOOGLE_JOB = {
     "taskGroups": [{"taskSpec": {"runnables": [{"script": {"text": "echo hello"}}]}}],
