@@ -95,6 +95,24 @@ print(first.si_signo, first.si_pid, signal.sigwait(awaited))
     assert process.returncode == 0
 
 
+def test_a_signal_that_lands_on_another_thread_is_passed_on():
+    code = """
+import os, signal, threading
+from batchsim.cli.supervisor import Supervisor
+
+def signal_this_thread():
+    os.read(heard, 1)
+    signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+
+heard, told = os.pipe()
+os.set_inheritable(told, True)
+threading.Thread(target=signal_this_thread).start()
+with Supervisor() as supervisor:
+    print(supervisor.run(["sh", "-c", f"sleep 0.05; echo >/dev/fd/{told}; exec sleep 5"], os.environ, print))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{128 + signal.SIGTERM}\n"
+
+
 def test_a_python_poller_skips_its_sleeps_and_a_failure_is_explained(tmp_path):
     rules = [{"match": {"name": "other"}}, {"attempts": [{"duration": "2h", "preempt_after": "40m"}]}]
     report = tmp_path / "report.html"

@@ -9,6 +9,7 @@ from typing import Self
 
 _PASSED_ON = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
 _TYPED = (signal.SIGINT, signal.SIGQUIT)
+_LOOK_SECONDS = 0.05
 
 # A shell's exit codes.
 _CANNOT_RUN, _NOT_FOUND, _KILLED_BY = 126, 127, 128
@@ -41,7 +42,10 @@ class Supervisor:
             return _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
         for number in self._early:
             self._process.send_signal(number)
-        code = self._process.wait()
+        # Python runs handlers only in this thread, and a signal that lands on another would not end a plain `wait`.
+        while (code := self._process.poll()) is None:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_LOOK_SECONDS)
         return code if code >= 0 else _KILLED_BY - code
 
     def _pass_on(self, number: int, _: object) -> None:
